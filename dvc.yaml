@@ -1,0 +1,24 @@
+# `flow` runs the stages that `settings` lists in flows/dvc.yaml: those that are stale, in Prefect.
+stages:
+  settings:
+    cmd: reid stage settings
+    always_changed: true
+    deps: [params.yaml]
+    outs: [{plan: {cache: true}}]
+  download:
+    cmd: reid stage download
+    always_changed: true
+    deps: [plan/download.json]
+    outs: [{data/images: {persist: true}}, {data/dataset.json: {cache: true}}]
+  split:
+    cmd: reid stage split
+    deps: [plan/split.json, data/images, data/dataset.json]
+    outs: [{data/splits.parquet: {cache: true}}]
+  flow:
+    cmd: reid stage flow
+    always_changed: true
+    deps: [plan, data/images, data/splits.parquet]
+params: [params.yaml]
+metrics: [results/metrics.json]
+plots:
+  - results/cmc.csv: {title: CMC, x: rank, y: matched, template: flows/cmc-plot.json}

@@ -1,0 +1,118 @@
+"""Making a workspace: a folder in which `dvc repro` works."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from reid.data.images import SUFFIXES
+from reid.data.sources import is_url
+from reid.errors import ReidError
+from reid.flows.dvc_files import CMC_PLOT, root_file
+from reid.flows.planning import checked
+from reid.settings.loading import PARAMS, read_changes
+from reid.settings.recipes import Changes
+from reid.settings.writing import render_params
+from reid.storage import write_text
+from reid.tasks import paths
+from reid.tasks.registry import is_uri
+
+# Hard links keep one copy of the data. They are safe because no stage edits a file in place.
+DVC_CONFIG = """\
+[core]
+    analytics = false
+    check_update = false
+[cache]
+    type = "reflink,hardlink,copy"
+"""
+PRIVATE_SUFFIXES = sorted(
+    SUFFIXES | {".parquet", ".safetensors", ".onnx", ".mat", ".zip", ".tar", ".tgz", ".gz"}
+)
+GITIGNORE = """\
+# Pictures of people, and all that is made from them, stay out of git.
+/.reid/
+/data/
+/dvc_plots/
+/features/
+/mlflow.db*
+/mlruns/
+/models/
+/plan/
+/results/*
+!/results/metrics.json
+!/results/cmc.csv
+!/results/studies/
+""" + "".join("*." + "".join(f"[{c}{c.upper()}]" for c in s[1:]) + "\n" for s in PRIVATE_SUFFIXES)
+PATH_KEYS = ("dataset.source", "dataset.splits", "train.start_from")
+
+
+def workspace_files(changes: Changes) -> dict[str, str]:
+    return {
+        str(PARAMS): render_params(changes),
+        "dvc.yaml": root_file(),
+        "flows/cmc-plot.json": json.dumps(CMC_PLOT, indent=1) + "\n",
+        ".dvc/config": DVC_CONFIG,
+        ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+        ".dvcignore": "/.reid\n/.venv\n/mlruns\n.partial-*\n",
+        ".gitignore": GITIGNORE,
+    }
+
+
+def init_workspace(folder: Path, changes: Changes) -> None:
+    """Write the files and commit them, so that `dvc exp run` and `dvc metrics diff` work."""
+    changes = anchored(changes)
+    checked(changes)
+    files = workspace_files(changes)
+    outputs = ["data", "features", "models", "plan", "results"]
+    if taken := [name for name in [*files, *outputs] if (folder / name).exists()]:
+        raise ReidError(f"{folder} already holds {', '.join(taken)}. Choose another folder.")
+    for key in ("dataset.source", "dataset.splits"):
+        if (value := changes.get(key)) and not is_url(value):
+            if not Path(value).exists():
+                raise ReidError(f"{value} does not exist. Check the path.")
+            if folder.resolve().is_relative_to(value):
+                raise ReidError(f"{folder} is inside the source. Put the workspace beside it.")
+    if not shutil.which("git"):
+        raise ReidError("A workspace needs git. Install it.")
+    for name, text in files.items():
+        write_text(folder / name, text)
+    git = ["git", "-C", str(folder)]
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    subprocess.run([*git, "add", "--force", *files], check=True)
+    if subprocess.run([*git, "var", "GIT_AUTHOR_IDENT"], capture_output=True).returncode:
+        subprocess.run([*git, "config", "user.name", "reidflow"], check=True)
+        subprocess.run([*git, "config", "user.email", "reidflow@localhost"], check=True)
+    subprocess.run(
+        [*git, "commit", "--quiet", "-m", "Make a reidflow workspace", *files], check=True
+    )
+
+
+def prepare_child(folder: Path, changes: Changes, cached: bool = True) -> dict[str, str]:
+    """Set up a workspace inside this one, and return the environment in which to run it.
+
+    It has this workspace's settings with `changes`, and shares its DVC cache and MLflow store.
+    """
+    files = workspace_files(anchored({**read_changes(), **changes}))
+    cache = os.path.relpath(Path(".dvc/cache"), folder / ".dvc")
+    files[".dvc/config"] = DVC_CONFIG.replace(
+        "[cache]", f"    no_scm = true\n[cache]\n    dir = {cache}"
+    )
+    files["dvc.yaml"] = root_file(cached)
+    for name, text in files.items():
+        write_text(folder / name, text)
+    return {paths.HOME_VARIABLE: str(paths.home())}
+
+
+def anchored(changes: Changes) -> Changes:
+    """The same settings, with paths that hold from any folder."""
+    keys = [
+        *PATH_KEYS,
+        *["train.weights"] * str(changes.get("train.weights")).endswith(".safetensors"),
+    ]
+    local = {
+        k: str(v)
+        for k in keys
+        if (v := changes.get(k)) and not is_url(str(v)) and not is_uri(str(v))
+    }
+    return {**changes, **{key: str(Path(v).expanduser().resolve()) for key, v in local.items()}}

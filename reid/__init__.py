@@ -1,0 +1,1 @@
+"""Person re-identification. The public Python interface is `reid.api`."""

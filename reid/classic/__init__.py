@@ -1,0 +1,1 @@
+"""LOMO, PCA and the metric learners."""

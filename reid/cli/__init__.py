@@ -1,0 +1,53 @@
+"""The `reid` command. Commands import what they need when they run, so that `--help` is instant."""
+
+import errno
+import logging
+import sys
+
+import typer
+
+from reid.cli import model_commands, workspace_commands
+from reid.errors import MEMORY_ADVICE, PASSING_ERROR_EXIT, USER_ERROR_EXIT, PassingError, ReidError
+
+app = typer.Typer(
+    help="Person re-identification, from images to a model in use.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(workspace_commands.app)
+app.add_typer(model_commands.app)
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    prefix = f"{sys.argv[2]}: " if sys.argv[1:2] == ["stage"] and sys.argv[2:] else ""
+    handler.setFormatter(logging.Formatter("%(prefix)s%(message)s", defaults={"prefix": prefix}))
+    log = logging.getLogger("reid")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except Exception as error:
+        if (explained := explain(error)) is None:
+            raise
+        typer.echo(f"Error: {explained}", err=True)
+        sys.exit(PASSING_ERROR_EXIT if isinstance(explained, PassingError) else USER_ERROR_EXIT)
+
+
+def explain(error: Exception) -> ReidError | None:
+    """The message for an error that is the user's or the machine's. A bug keeps its traceback."""
+    text = str(error).lower()
+    if isinstance(error, ReidError):
+        return error
+    if isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text:
+        return ReidError(f"Out of memory. {MEMORY_ADVICE}")
+    if getattr(error, "errno", None) == errno.ENOSPC or "disk is full" in text:
+        return PassingError(
+            "The disk is full. Free some space and run again; finished work is kept."
+        )
+    if isinstance(error, OSError):
+        return PassingError(str(error))
+    return None

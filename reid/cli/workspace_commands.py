@@ -1,0 +1,132 @@
+"""Commands that make a workspace or work in one."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from reid.errors import USER_ERROR_EXIT
+
+app = typer.Typer()
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    dataset: Annotated[
+        str | None,
+        Option(
+            help="demo, viper, market1501, cuhk03 or custom. [default: demo; custom with --source]"
+        ),
+    ] = None,
+    source: Annotated[str | None, Option(help="A URL, an archive, a folder or a manifest.")] = None,
+    splits: Annotated[str | None, Option(help="VIPeR's trials, as a JSON file.")] = None,
+    recipe: Annotated[str, Option(help="quick, paper or strong.")] = "quick",
+) -> None:
+    """Make a workspace in which `dvc repro` works."""
+    from reid.flows.workspace import init_workspace
+
+    name = dataset or ("custom" if source else "demo")
+    changes = {"dataset.name": name, "dataset.source": source, "dataset.splits": splits}
+    init_workspace(folder, {**changes, "recipe": recipe})
+    typer.echo(f"Made a workspace for {name}. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+
+
+@app.command()
+def check(
+    source: str,
+    dataset: Annotated[
+        str | None, Option(help="Read it as this dataset. [default: by its layout]")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Read a dataset, and report its counts, its problems and its protocol."""
+    from reid.data.checking import check_source
+    from reid.report.terminal import check_text
+
+    report = check_source(source, dataset)
+    typer.echo(json.dumps(report, indent=1, ensure_ascii=False) if as_json else check_text(report))
+    if not report["usable"]:
+        raise typer.Exit(USER_ERROR_EXIT)
+
+
+@app.command()
+def study(
+    name: Annotated[
+        str,
+        Argument(
+            help="losses, stripes, branches, cuhk03, learners, sltrl-losses, activations, "
+            "ingredients, all, or a YAML file of your own."
+        ),
+    ],
+    seeds: Annotated[int, Option(min=1, help="Repeat each row over this many seeds.")] = 1,
+) -> None:
+    """Rerun one of the papers' tables, or your own grid."""
+    _start_flow()
+    from reid.flows.study import run_studies
+
+    for text in run_studies(name, seeds):
+        typer.echo(text)
+
+
+@app.command()
+def nightly(
+    once: Annotated[bool, Option("--once", help="Do one night's work now.")] = False,
+    port: Annotated[int, Option(help="Port of the local Prefect server.")] = 4200,
+) -> None:
+    """Serve the retraining schedule in Prefect."""
+    _start_flow()
+    from reid.flows import schedule
+
+    if once:
+        typer.echo(schedule.run_once())
+    else:
+        schedule.serve(port)
+
+
+@app.command()
+def compare(models: list[str], as_json: Json = False) -> None:
+    """Rescore models on the same, current gate people. A number is a registered version."""
+    from reid.flows.comparing import compare_models
+
+    scores, text = compare_models(models)
+    typer.echo(json.dumps(scores, indent=1) if as_json else text)
+
+
+@app.command()
+def rollback() -> None:
+    """Make the previous champion the champion again."""
+    from reid.tasks import champions
+
+    typer.echo("The champion is version {} again, in place of {}.".format(*champions.roll_back()))
+
+
+@app.command()
+def ui(mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
+    """Serve the MLflow and Prefect UIs on 127.0.0.1."""
+    _start_flow()
+    from reid.flows.servers import serve_uis
+
+    serve_uis(mlflow_port, prefect_port)
+
+
+@app.command(hidden=True)
+def stage(name: str) -> None:
+    """Run one stage. DVC calls this."""
+    from reid.flows.stage_runner import run_stage
+
+    run_stage(name)
+
+
+def _start_flow() -> None:
+    from reid.flows import prefect_setup
+    from reid.flows.processes import guard_family
+    from reid.settings.loading import read_changes
+
+    read_changes()
+    guard_family(watch_dvc=False)
+    prefect_setup.configure()

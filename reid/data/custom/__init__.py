@@ -1,0 +1,1 @@
+"""Reading, screening and splitting the user's own crops."""

@@ -1,0 +1,41 @@
+"""Finding what would make scores on own data wrong."""
+
+import pandas as pd
+
+from reid.data.custom.splitting import person_subsets, side_of
+from reid.data.listing import Problem
+
+
+def screen(index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
+    """Keep one of a person's identical files, and none that two people share."""
+    problems = _straddlers(index)
+    copies = index[index.duplicated("digest", keep=False)].sort_values("image_id")
+    subsets, dropped, barred = person_subsets(index), set(), set()
+    for _, group in copies.groupby("digest"):
+        names, people = ", ".join(group.image_id), set(group.person_id)
+        if len(people) == 1:
+            # The copy that stays must not depend on file names, which differ between layouts.
+            dropped |= set(group.sort_values("camera_id", kind="stable").image_id[1:])
+            problems.append(Problem("duplicate", f"{names}: the same bytes; one is kept"))
+            continue
+        dropped |= set(group.image_id)
+        problems.append(Problem("conflict", f"{names}: the same bytes under two people; left out"))
+        if any(subsets[person] != "train" for person in people):
+            barred |= {person for person in people if subsets[person] == "train"}
+    for person in sorted(barred):
+        message = f"person {person} shares an image with a held-out person, and is not trained on"
+        problems.append(Problem("conflict", message))
+    kept = index[~index.image_id.isin(dropped) & ~index.person_id.isin(barred)]
+    if 0 < (unknown := kept.camera_id.isna().sum()) < len(kept):
+        message = f"{unknown} images have no camera; they are never counted as a match"
+        problems.append(Problem("camera", message))
+    return kept, problems
+
+
+def _straddlers(index: pd.DataFrame) -> list[Problem]:
+    sides = side_of(index.subset).dropna().groupby(index.person_id).unique()
+    return [
+        Problem("fatal", f"person {person} is in {' and '.join(sorted(names))}; choose one")
+        for person, names in sides.items()
+        if len(names) > 1
+    ]

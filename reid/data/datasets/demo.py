@@ -1,0 +1,42 @@
+"""A synthetic dataset, drawn from a seed. Its scores are no evidence of accuracy on real people.
+
+200 figures, each seen three times by three of four cameras: 80 train, 20 validate and 100 test.
+"""
+
+from pathlib import Path
+
+from reid.data import figures
+from reid.data.datasets.base import Dataset
+from reid.data.listing import Contents, Entry, Listing
+from reid.data.sources import files_under
+from reid.data.splits import Split, with_validation
+from reid.protocol import Protocol
+from reid.storage import atomic, file_digest
+
+PEOPLE = 200
+
+
+class Demo(Dataset):
+    title = "the synthetic demo"
+    terms = "Drawn figures, not people. Its scores are no evidence of accuracy."
+    protocols = ("cross-camera",)
+
+    def locate(self, cache: Path) -> Path:
+        folder = cache / f"demo-{file_digest(Path(figures.__file__))[:8]}"
+        if not folder.exists():
+            with atomic(folder) as partial:
+                figures.draw_dataset(partial, range(PEOPLE))
+        return folder
+
+    def scan(self, root: Path, cache: Path) -> Listing:
+        entries = []
+        for file in files_under(root):
+            person, camera, shot = file.parts
+            test = "query" if shot == "0.jpg" else "gallery"
+            subset = "train" if int(person) % 2 else test
+            entries.append(Entry(root / file, str(file), person, camera, subset=subset))
+        return Listing(entries)
+
+    def split(self, contents: Contents) -> Split:
+        protocol = Protocol("demo-synthetic", self.protocol)
+        return Split(with_validation(contents.index), protocol, refit=False)

@@ -1,0 +1,41 @@
+"""Market-1501: Zheng et al., "Scalable Person Re-identification: A Benchmark", ICCV 2015.
+
+12,936 training images of 751 people; 3,368 queries of 750 others; 19,732 gallery images. Under the
+single-query protocol the 3,819 junk images (person -1) are dropped, the distractors (0000) stay,
+and a match from the query's own camera is ignored.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from reid.data.datasets.base import Dataset, checksum_list_digest
+from reid.data.listing import Contents, Listing
+from reid.data.market_layout import scan_folders
+from reid.data.splits import Split, lot, with_validation
+from reid.protocol import Protocol
+
+DIGEST = "8d44d2081deb25120254e7c74791a20a9ac30c3226d0882b6fb3b9a655f4c459"
+JUNK, DISTRACTOR = "-1", "0000"
+
+
+class Market1501(Dataset):
+    title = "Market-1501"
+    terms = "For research only: no redistribution and no commercial use. Cite Zheng et al., 2015."
+    protocols = ("single-query",)
+    page = "http://www.liangzheng.org/Project/project_reid.html"
+
+    def scan(self, root: Path, cache: Path) -> Listing:
+        return scan_folders(root, self.title)
+
+    def is_official(self, index: pd.DataFrame) -> bool:
+        return checksum_list_digest(index) == DIGEST
+
+    def split(self, contents: Contents) -> Split:
+        rows = contents.index[contents.index.person_id != JUNK]
+        return Split(with_validation(rows), Protocol("market1501", self.protocol), refit=True)
+
+    def reduce(self, index: pd.DataFrame) -> pd.DataFrame:
+        # The distractors share one id and are no person, so they are thinned image by image.
+        unit = index.person_id.mask(index.person_id == DISTRACTOR, index.image_id)
+        return index[[lot(name, "fraction") < self.settings.fraction for name in unit]]

@@ -1,0 +1,140 @@
+"""Turning a URL, an archive or a folder into files on disk."""
+
+import logging
+import os
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from reid.data.images import SUFFIXES
+from reid.errors import PassingError, ReidError
+from reid.storage import atomic, digest_of, file_digest
+
+log = logging.getLogger(__name__)
+MAX_ARCHIVE_BYTES = 100 * 2**30
+MAX_ARCHIVE_ENTRIES = 5_000_000
+MAX_EXPANSION = 200
+MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet"}
+LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+LOCAL_COPY = "If you have a copy, set dataset.source in params.yaml to its archive or folder."
+
+
+def is_url(source: str) -> bool:
+    return source.startswith(("http://", "https://"))
+
+
+def locate(source: str, cache: Path, md5: str | None = None) -> Path:
+    """The folder, manifest or image that `source` stands for; archives are unpacked in `cache`."""
+    path = _download(source, cache, md5) if is_url(source) else Path(source).expanduser()
+    if not path.exists():
+        raise ReidError(f"The source {path} does not exist. Name a folder, an archive or a URL.")
+    if path.is_dir() or path.suffix.lower() in MANIFEST_SUFFIXES | SUFFIXES:
+        return path
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ReidError(f"{path} is a workbook. Save the manifest as CSV.")
+    folder = cache / "unpacked" / file_digest(path)[:16]
+    if not folder.exists():
+        shutil.rmtree(folder.parent, ignore_errors=True)  # Only the latest archive stays unpacked.
+        with atomic(folder) as partial:
+            partial.mkdir()
+            _unpack(path, partial)
+    return folder
+
+
+def files_under(root: Path) -> list[PurePosixPath]:
+    """Sorted relative paths, without what operating systems and archivers leave behind."""
+    found: list[str] = []
+    for folder, folders, names in os.walk(root, onerror=_raise, followlinks=True):
+        here = Path(folder).resolve()
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".")
+            and name not in LITTER
+            and not here.is_relative_to(Path(folder, name).resolve())  # A link back up never ends.
+        ]
+        prefix = Path(folder).relative_to(root).as_posix()
+        found += [f"{prefix}/{name}" for name in names if not name.startswith(".")]
+    return [PurePosixPath(name) for name in sorted(found)]
+
+
+def images_among(files: Iterable[PurePosixPath]) -> list[PurePosixPath]:
+    return [file for file in files if file.suffix.lower() in SUFFIXES]
+
+
+def find_folder(root: Path, children: Iterable[str], title: str) -> Path:
+    """The one folder, at any depth, that holds all of `children`."""
+    wanted, found = set(children), []
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = sorted(set(folders) - LITTER)
+        if wanted <= {*folders, *names}:
+            found.append(Path(folder))
+            folders.clear()
+    if len(found) == 1:
+        return found[0]
+    cause = f"{len(found)} folders in it hold" if found else "no folder in it holds"
+    raise ReidError(
+        f"The source is not one copy of {title}: {cause} {', '.join(sorted(wanted))}. "
+        f"Set dataset.source to a copy of {title}, or change dataset.name."
+    )
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _download(url: str, cache: Path, md5: str | None) -> Path:
+    import pooch
+    import requests
+
+    target = cache / "downloads" / digest_of(url)[:16]
+    if target.exists():
+        return target
+    log.info("downloading %s", url)
+    pooch.get_logger().setLevel("WARNING")
+    with atomic(target) as partial:
+        try:
+            pooch.retrieve(url, md5 and f"md5:{md5}", partial.name, partial.parent)
+        except requests.RequestException as error:
+            raise PassingError(f"{url} could not be downloaded: {error}\n{LOCAL_COPY}") from error
+        except ValueError as error:
+            raise ReidError(f"{url} gave a file with the wrong checksum. {LOCAL_COPY}") from error
+        if not (zipfile.is_zipfile(partial) or tarfile.is_tarfile(partial)):
+            raise ReidError(f"{url} gave no archive, perhaps a login page. {LOCAL_COPY}")
+    return target
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    try:
+        if tarfile.is_tarfile(archive):
+            with tarfile.open(archive) as tar:
+                _inspect(archive, ((member.name, member.size) for member in tar))
+                tar.extractall(folder, filter="data")
+        else:
+            with zipfile.ZipFile(archive) as zipped:
+                for entry in zipped.infolist():
+                    entry.filename = entry.filename.replace("\\", "/")  # As PowerShell writes them.
+                _inspect(archive, ((e.filename, e.file_size) for e in zipped.infolist()))
+                zipped.extractall(folder, zipped.infolist())
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ReidError(
+            f"{archive} is not a zip or tar archive that can be unpacked ({error}). "
+            "Fetch it again, or name an unpacked folder."
+        ) from error
+
+
+def _inspect(archive: Path, entries: Iterable[tuple[str, int]]) -> None:
+    limit = min(MAX_ARCHIVE_BYTES, 2**30 + MAX_EXPANSION * archive.stat().st_size)
+    total = 0
+    for count, (name, size) in enumerate(entries, 1):
+        total += size
+        if name.startswith("/") or ".." in PurePosixPath(name).parts:
+            raise ReidError(f"{archive} is refused: its entry {name} points outside the archive.")
+        if total > limit or count > MAX_ARCHIVE_ENTRIES:
+            raise ReidError(
+                f"{archive} is past the limit of {limit / 2**30:.0f} GiB unpacked or "
+                f"{MAX_ARCHIVE_ENTRIES:,} entries. If you trust it, unpack it and name the folder."
+            )

@@ -1,0 +1,1 @@
+"""The two-branch network: its layers, losses, training and use."""

@@ -1,0 +1,131 @@
+"""Settings of the network. The defaults are the paper's; recipes list their differences."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from reid.section import Section
+
+TRUNK_STRIDE = 16
+
+
+class NetworkSettings(Section):
+    """The network's shape, and how it embeds at test time."""
+
+    backbone: Literal["tiny", "resnet18", "resnet34", "resnet50"] = "resnet50"
+    """resnet18, resnet34, resnet50, or tiny (untrained, for dry runs)"""
+    height: int = Field(384, ge=32, le=1024)
+    """input height; a multiple of 16 × stripes"""
+    width: int = Field(128, ge=16, le=1024)
+    """input width"""
+    branches: Literal["both", "global", "local", "plain"] = "both"
+    """both, global, local, or plain (a ResNet's pooled last layer)"""
+    stripes: PositiveInt = 6
+    """stripes of the local branch"""
+    dim: PositiveInt = 256
+    """length of each reduced vector"""
+    last_stride: Literal[1, 2] = 2
+    """stride of layer4: 1 or 2"""
+    pooling: Literal["max", "average", "gem"] = "max"
+    """max, average or gem"""
+    normalise: bool = False
+    """scale each vector to unit length at test time"""
+    mirror: bool = False
+    """average with the mirrored image at test time"""
+
+    @model_validator(mode="after")
+    def _stripes_divide_the_height(self) -> Self:
+        step = TRUNK_STRIDE * self.stripes
+        if self.branches in ("both", "local") and self.height % step:
+            raise ValueError(
+                f"a height of {self.height} cannot be cut into {self.stripes} stripes. "
+                f"Make network.height a multiple of {step}, or change network.stripes"
+            )
+        return self
+
+
+class LossSettings(Section):
+    """The network's loss."""
+
+    cross_entropy_weight: NonNegativeFloat = 1
+    """weight of cross-entropy, summed over the heads; 0 switches it off"""
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    """share of the target spread over all people"""
+    metric: Literal["adaptive", "trihard", "triplet", "top_heavy", "none"] = "adaptive"
+    """adaptive, trihard, triplet, top_heavy or none"""
+    metric_weight: NonNegativeFloat = 2
+    """weight of the metric loss"""
+    margin: NonNegativeFloat = 0.3
+    """margin in the first epoch"""
+    final_margin: NonNegativeFloat = 1.2
+    """margin in the last epoch, if it grows"""
+    growing_margin: bool | None = None
+    """grow the margin; by default only for the adaptive loss"""
+    bn_neck: bool = False
+    """apply the metric loss before the last batch norm"""
+
+    @model_validator(mode="after")
+    def _something_to_learn(self) -> Self:
+        if not self.cross_entropy_weight and (self.metric == "none" or not self.metric_weight):
+            raise ValueError("both losses are off. Set loss.cross_entropy_weight or loss.metric")
+        return self
+
+
+class AugmentSettings(Section):
+    """Augmentation of training batches."""
+
+    flip: float = Field(0.5, ge=0, le=1)
+    """chance of mirroring"""
+    shift: float = Field(0.08, ge=0, le=0.5)
+    """pad and crop, as a share of the width"""
+    erase: float = Field(0.5, ge=0, le=1)
+    """chance of erasing a rectangle"""
+    jitter: float = Field(0, ge=0, lt=1)
+    """greatest relative change of brightness and contrast"""
+
+
+class TrainSettings(Section):
+    """The optimiser, the schedule and the starting weights."""
+
+    epochs: int = Field(200, ge=0)
+    """passes over the images; 0 scores the starting weights untouched"""
+    people_per_batch: int = Field(12, ge=2)
+    """P"""
+    images_per_person: int = Field(4, ge=2)
+    """K"""
+    optimizer: Literal["adam", "adamw"] = "adam"
+    """adam or adamw"""
+    learning_rate: PositiveFloat = 2e-4
+    """peak learning rate"""
+    weight_decay: NonNegativeFloat = 5e-4
+    """weight decay"""
+    schedule: Literal["steps", "cosine"] = "steps"
+    """steps (×0.1 at 70% and 90% of training) or cosine"""
+    warmup: float = Field(0, ge=0, lt=1)
+    """share of training over which the rate rises"""
+    frozen_layers: int = Field(0, ge=0, le=4)
+    """1 keeps the stem as it is, 2 also layer1, and so on"""
+    weights: str = "imagenet"
+    """imagenet, random, a Hugging Face repository or a .safetensors file"""
+    start_from: str | None = None
+    """an earlier model, as a folder or an MLflow URI; its network settings apply"""
+    refit: bool | None = None
+    """also train on validation people; by default only on benchmarks"""
+    trials: PositiveInt = 1
+    """how many of the dataset's trials the network runs"""
+    budget_minutes: PositiveFloat | None = None
+    """shorten the schedule to end within this time"""
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    """auto, cpu, cuda, cuda:N or mps"""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """auto (bfloat16 where the hardware has it), float32 or bfloat16"""
+
+
+class Training(Section):
+    """All that decides the trained weights, apart from the data."""
+
+    network: NetworkSettings = NetworkSettings()
+    loss: LossSettings = LossSettings()
+    augment: AugmentSettings = AugmentSettings()
+    train: TrainSettings = TrainSettings()
+    seed: int = 0

@@ -1,0 +1,128 @@
+"""The training loop."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from reid.deep import schedules
+from reid.deep.augment import DRAWS, augment
+from reid.deep.checkpoint import load_checkpoint, save_checkpoint
+from reid.deep.device import choose_device, is_mixed
+from reid.deep.network import TwoBranch
+from reid.deep.objective import CURVES, Objective
+from reid.deep.sampler import epoch_batches, steps_per_epoch
+from reid.deep.settings import Training, TrainSettings
+from reid.errors import ReidError
+from reid.progress import Progress
+
+log = logging.getLogger(__name__)
+History = list[dict[str, float]]
+
+
+def train(
+    network: TwoBranch,
+    pixels: NDArray[np.uint8],
+    labels: NDArray[np.int64],
+    training: Training,
+    checkpoint: Path | None = None,
+    after_epoch: Callable[[History], None] = lambda history: None,
+) -> History:
+    """Train `network` in place and return a row of curves for each epoch.
+
+    pixels: (N, H, W, 3), which may be a memory map. labels: (N,), from 0 without gaps.
+    All chance in an epoch follows from the seed and the epoch's number, so a run that resumes
+    from `checkpoint` ends with the weights of one that never stopped.
+    """
+    s = training.train
+    device = choose_device(s.device)
+    mixed = is_mixed(device, s.precision)
+    torch.manual_seed(training.seed)
+    objective = Objective(training.loss, network.heads, network.dim, int(labels.max()) + 1)
+    modules = nn.ModuleList([network, objective])
+    modules.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.freeze(s.frozen_layers)
+    optimizer = _optimizer(modules, s)
+    history: History = []
+    if checkpoint and checkpoint.exists():
+        history = load_checkpoint(checkpoint, modules, optimizer)
+        log.info("resuming after epoch %d", len(history))
+
+    images, targets = _place(pixels, device), torch.from_numpy(labels).to(device)
+    steps = steps_per_epoch(len(labels), s.people_per_batch, s.images_per_person)
+    progress = Progress("training", s.epochs * steps, len(history) * steps)
+    while (epoch := len(history)) < (epochs := _affordable_epochs(s, history)):
+        started = time.monotonic()
+        deadline = started + _seconds_left(s, history)
+        progress.total = epochs * steps
+        rng = np.random.default_rng([training.seed, epoch])
+        batches = epoch_batches(labels, s.people_per_batch, s.images_per_person, rng)
+        draws = torch.from_numpy(rng.random((*batches.shape, DRAWS), np.float32)).to(device)
+        margin = schedules.margin(training.loss, epoch, epochs)
+        curves = []
+        for step, batch in enumerate(torch.from_numpy(batches).to(device)):
+            rate = schedules.learning_rate(s, (epoch * steps + step) / (epochs * steps))
+            optimizer.param_groups[0]["lr"] = rate
+            raw = images[batch.to(images.device)].to(device)
+            inputs = augment(raw, draws[step], training.augment, network.mean)
+            with torch.autocast(device.type, torch.bfloat16, mixed):
+                branches = network(inputs)
+            loss, values = objective(branches, targets[batch], margin)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            curves.append(values)
+            progress.advance(note=f"epoch {epoch + 1} of {epochs}")
+            if time.monotonic() > deadline:
+                break
+        row = dict(zip(CURVES, torch.stack(curves).mean(0).tolist(), strict=True))
+        _require_health(row, epoch)
+        seconds = time.monotonic() - started
+        history.append(
+            {"epoch": epoch + 1, **row, "margin": margin, "rate": rate, "seconds": seconds}
+        )
+        if checkpoint:
+            save_checkpoint(checkpoint, modules, optimizer, history)
+        after_epoch(history)
+    return history
+
+
+def _optimizer(modules: nn.Module, s: TrainSettings) -> torch.optim.Optimizer:
+    kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[s.optimizer]
+    weights = [weight for weight in modules.parameters() if weight.requires_grad]
+    return kind(weights, s.learning_rate, weight_decay=s.weight_decay, fused=True)
+
+
+def _place(pixels: NDArray[np.uint8], device: torch.device) -> Tensor:
+    """Keep the images on the GPU if they take less than a third of its free memory."""
+    images = torch.from_numpy(pixels)
+    if device.type == "cuda" and pixels.nbytes < torch.cuda.mem_get_info(device)[0] / 3:
+        return images.to(device)
+    return images
+
+
+def _seconds_left(s: TrainSettings, history: History) -> float:
+    return 60 * (s.budget_minutes or math.inf) - sum(row["seconds"] for row in history)
+
+
+def _affordable_epochs(s: TrainSettings, history: History) -> int:
+    """Under a time budget the whole schedule shrinks, so that the rate still ends low."""
+    if s.budget_minutes is None or not history:
+        return s.epochs
+    return min(s.epochs, len(history) + int(_seconds_left(s, history) / history[-1]["seconds"]))
+
+
+def _require_health(row: dict[str, float], epoch: int) -> None:
+    if not math.isfinite(row["loss"]):
+        raise ReidError(f"The loss became NaN in epoch {epoch + 1}. Lower train.learning_rate.")
+    if row["spread"] < 1e-4:
+        raise ReidError(
+            f"All embeddings collapsed to one point in epoch {epoch + 1}. Check that the images "
+            "differ, and lower train.learning_rate or train.weight_decay."
+        )

@@ -1,0 +1,27 @@
+"""Progress as plain log lines, which stay readable when several stages print at once."""
+
+import logging
+import time
+from datetime import timedelta
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    """Logs the share done and the time left, at most every `interval` seconds."""
+
+    def __init__(self, label: str, total: int, done: int = 0, interval: float = 15) -> None:
+        self.label, self.total, self.done, self.interval = label, total, done, interval
+        self._first = done
+        self._started = self._logged = time.monotonic()
+
+    def advance(self, count: int = 1, note: str = "") -> None:
+        self.done += count
+        now = time.monotonic()
+        if now - self._logged < self.interval:
+            return
+        self._logged = now
+        pace = (now - self._started) / (self.done - self._first)
+        left = timedelta(seconds=round(pace * (self.total - self.done)))
+        share = 100 * self.done // self.total
+        log.info("%s: %d%%, %s left%s", self.label, share, left, note and f" ({note})")

@@ -1,0 +1,1 @@
+"""Showing results: plots, the HTML report and the terminal's tables."""

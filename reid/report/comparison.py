@@ -1,0 +1,37 @@
+"""Methods side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reid.report.published import published_for
+from reid.results import MethodResult
+from reid.retrieval.intervals import Estimate, paired_gain
+from reid.retrieval.scores import cmc, summarise
+
+VIEWS = {
+    "reranked": "After k-reciprocal re-ranking",
+    "reversed": "With queries and gallery swapped",
+}
+
+
+class Comparison:
+    """`scores` are over each method's own trials; all else is over the trials that they share."""
+
+    def __init__(self, results: Sequence[MethodResult]) -> None:
+        self.results = {result.method: result for result in results}
+        self.protocol = results[0].protocol
+        self.published = published_for(self.protocol)
+        self.scores: dict[str, dict[str, Any]] = {r.method: r.scores() for r in results}
+        self.shared_trials = min(scores["trials"] for scores in self.scores.values())
+        self.uneven = any(scores["trials"] > self.shared_trials for scores in self.scores.values())
+        plain = {result.method: result.views["plain"] for result in results}
+        shared = {name: rows[rows.trial < self.shared_trials] for name, rows in plain.items()}
+        self.shared = {name: summarise(rows) for name, rows in shared.items()}
+        self.curves = {name: cmc(rows) for name, rows in shared.items()}
+        self.best = max(shared, key=lambda name: self.shared[name]["mAP"])
+        self.gaps: dict[str, dict[str, Estimate]] = {
+            name: paired_gain([rows], [shared[self.best]])
+            for name, rows in shared.items()
+            if name != self.best
+        }
+        self.views = {view: title for view, title in VIEWS.items() if view in results[0].views}

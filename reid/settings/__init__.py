@@ -1,0 +1,1 @@
+"""params.yaml: its schema, its recipes, reading it and writing it."""

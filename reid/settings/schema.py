@@ -1,0 +1,160 @@
+"""Every setting, validated. Each stage's own sections stand beside the code that they steer."""
+
+from datetime import datetime
+from typing import Self
+from zoneinfo import available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
+
+from reid.classic.learners import LEARNERS
+from reid.classic.learners.base import Learner
+from reid.classic.settings import LomoSettings
+from reid.classic.tuning import PARTS
+from reid.data.settings import DatasetSettings
+from reid.deep.settings import (
+    AugmentSettings,
+    LossSettings,
+    NetworkSettings,
+    Training,
+    TrainSettings,
+)
+from reid.errors import ReidError
+from reid.section import Section
+from reid.suggestions import require_choice, suggestion
+
+NETWORK, FUSION = "two_branch", "fusion"
+
+
+class MethodSettings(Section):
+    """What to run."""
+
+    two_branch: bool = True
+    """the network's branch"""
+    lomo: bool = True
+    """the baseline's branch"""
+    learners: list[str] = Field(["sltrl", "xqda", "kissme", "euclid"])
+    """of sltrl, xqda, kissme, euclid, itml, lmnn, pcca and lfda"""
+    fuse: list[str] = Field([])
+    """methods to fuse, such as [two_branch, lomo_xqda]"""
+    folds: int = Field(1, ge=1, le=PARTS)
+    """fifths of the training people that take turns to choose among a learner's listed values"""
+
+    @property
+    def names(self) -> list[str]:
+        """The methods that run, under their names in the results."""
+        learners = [f"lomo_{name}" for name in dict.fromkeys(self.learners)]
+        return [NETWORK] * self.two_branch + learners * self.lomo + [FUSION] * bool(self.fuse)
+
+    @model_validator(mode="after")
+    def _known_methods(self) -> Self:
+        for name in self.learners:
+            require_choice("methods.learners", name, LEARNERS)
+        for name in self.fuse:
+            require_choice("methods.fuse", name, [n for n in self.names if n != FUSION])
+        if len(set(self.fuse)) == 1:
+            raise ReidError("methods.fuse needs two methods or more.")
+        if not self.names:
+            raise ReidError("Nothing is left to run. Switch on methods.two_branch or methods.lomo.")
+        return self
+
+
+class EvaluateSettings(Section):
+    """Further scores. They are always shown apart from the plain ones."""
+
+    rerank: bool = False
+    """also score after k-reciprocal re-ranking"""
+    reverse: bool = False
+    """also score with queries and gallery swapped"""
+
+
+class NightlySettings(Section):
+    """reid nightly."""
+
+    cron: str = "0 2 * * *"
+    """when to run"""
+    timezone: str = "UTC"
+    """the schedule's time zone, such as Europe/Paris"""
+    from_champion: bool = False
+    """start from the champion's weights"""
+    budget_minutes: PositiveFloat = 240
+    """longest time to train"""
+    settle_seconds: NonNegativeFloat = 5
+    """a file that changed this recently is still being written"""
+    floor: float = Field(2, ge=0)
+    """the first champion's mAP must be this many times that of random vectors"""
+    keep: int = Field(3, ge=1)
+    """how many of the latest unpromoted models to keep"""
+    notify: list[str] = Field([])
+    """Prefect notification blocks, such as [slack-webhook/team]"""
+    work_pool: str | None = None
+    """deploy to this Prefect work pool instead of serving here"""
+
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str) -> str:
+        try:
+            CronSim(cron, datetime.now())
+        except CronSimError as error:
+            raise ValueError(f"{error}. Write it like '0 2 * * *'") from error
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in (zones := available_timezones()):
+            raise ValueError(f"there is no such zone.{suggestion(zone, zones)}")
+        return zone
+
+
+class StudySettings(Section):
+    """Where `reid study all` finds the papers' datasets, besides the workspace's own."""
+
+    viper: str | None = None
+    """source of VIPeR"""
+    viper_splits: str | None = None
+    """its file of trials"""
+    market1501: str | None = None
+    """source of Market-1501"""
+    cuhk03: str | None = None
+    """source of CUHK03"""
+
+
+class Settings(Section):
+    """`learners` holds each learner's candidates: one for every combination of listed values."""
+
+    dataset: DatasetSettings = DatasetSettings()
+    recipe: str = "quick"
+    """quick (sized for a CPU), paper or strong"""
+    seed: int = Field(0, ge=0)
+    """seed of the network and the learners"""
+    methods: MethodSettings = MethodSettings()
+    network: NetworkSettings = NetworkSettings()
+    loss: LossSettings = LossSettings()
+    augment: AugmentSettings = AugmentSettings()
+    train: TrainSettings = TrainSettings()
+    lomo: LomoSettings = LomoSettings()
+    learners: dict[str, list[SerializeAsAny[Learner]]] = Field({})
+    evaluate: EvaluateSettings = EvaluateSettings()
+    nightly: NightlySettings = NightlySettings()
+    studies: StudySettings = StudySettings()
+
+    @property
+    def training(self) -> Training:
+        return Training(**{name: getattr(self, name) for name in Training.model_fields})
+
+
+def sections() -> dict[str, type[Section] | None]:
+    """The top-level keys of params.yaml in order, with the schema of each that is a section."""
+    found: dict[str, type[Section] | None] = {}
+    for name, field in Settings.model_fields.items():
+        kind = type(field.default) if isinstance(field.default, Section) else None
+        found |= LEARNERS if name == "learners" else {name: kind}
+    return found

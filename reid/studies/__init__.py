@@ -1,0 +1,1 @@
+"""The papers' tables as studies: their rows, and ours beside theirs."""

@@ -1,0 +1,69 @@
+"""Models by name: folders, MLflow URIs, and the registered model with its champion."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from reid.errors import ReidError
+from reid.tasks import paths
+
+NAME, ALIAS = "reid", "champion"
+CHAMPION = f"models:/{NAME}@{ALIAS}"
+
+
+def is_uri(model: str) -> bool:
+    return model.startswith(("models:/", "runs:/"))
+
+
+def pinned(model: str) -> str:
+    """A name that means the same model from any folder, and after the next promotion."""
+    if not is_uri(model):
+        return str(Path(model).expanduser().resolve())
+    with _mlflow_errors(model):
+        from reid.tasks import store
+
+        if alias := re.fullmatch(r"models:/([^/@]+)@(.+)", model):
+            found = store.client().get_model_version_by_alias(*alias.groups())
+            return f"models:/{found.name}/{found.version}"
+        if latest := re.fullmatch(r"models:/([^/@]+)/latest", model):
+            versions = store.client().get_registered_model(latest[1]).latest_versions
+            return f"models:/{latest[1]}/{max(int(found.version) for found in versions)}"
+    return model
+
+
+@contextmanager
+def model_folder(model: str) -> Iterator[Path]:
+    """The model's folder. That of an MLflow URI is a copy, which lasts as long as the context."""
+    if not is_uri(model):
+        yield Path(model).expanduser()
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        with _mlflow_errors(model):
+            from mlflow.artifacts import download_artifacts
+
+            from reid.tasks import store
+
+            store.client()
+            uri = store.tracking_uri()
+            root = download_artifacts(model, dst_path=scratch, tracking_uri=uri, registry_uri=uri)
+        yield Path(root, "artifacts", "model")
+
+
+@contextmanager
+def _mlflow_errors(model: str) -> Iterator[None]:
+    from mlflow.exceptions import MlflowException
+
+    from reid.tasks import store
+
+    if store.is_local() and not (paths.home() / "mlflow.db").exists():
+        raise ReidError(
+            f"There is no mlflow.db here to hold {model}. Go to the workspace, or set "
+            "MLFLOW_TRACKING_URI."
+        )
+    try:
+        yield
+    except MlflowException as error:
+        hint = " `reid nightly --once` makes the first champion." if model == CHAMPION else ""
+        raise ReidError(f"MLflow cannot give {model}: {error.message}.{hint}") from error

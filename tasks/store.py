@@ -1,0 +1,74 @@
+"""Opening the MLflow store: mlflow.db in the workspace, unless MLFLOW_TRACKING_URI names another."""
+
+import os
+import sqlite3
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+from reid.storage import atomic
+from reid.tasks import paths
+
+ARTIFACTS = "mlruns"
+STORED_PATHS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+def is_local() -> bool:
+    return tracking_uri() == _local_uri()
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or _local_uri()
+
+
+def _local_uri() -> str:
+    return f"sqlite:///{paths.home() / 'mlflow.db'}"
+
+
+def client() -> MlflowClient:
+    return _client(tracking_uri(), paths.home())
+
+
+@cache
+def _client(uri: str, home: Path) -> MlflowClient:
+    if is_local():
+        # Two processes that create the store at once both crash, and so would a store whose
+        # creation was cut short.
+        with FileLock(home / paths.STATE / "mlflow.lock"):
+            if not (home / "mlflow.db").exists():
+                with atomic(home / "mlflow.db") as partial:
+                    SqlAlchemyStore(f"sqlite:///{partial}", str(home / ARTIFACTS)).engine.dispose()
+            _follow_move(home)
+    return MlflowClient(uri)
+
+
+def experiment(name: str) -> str:
+    """The id of the experiment, which is created, or brought back, if need be."""
+    with FileLock(paths.home() / paths.STATE / "experiments.lock"):
+        if found := client().get_experiment_by_name(name):
+            if found.lifecycle_stage == "deleted":
+                client().restore_experiment(found.experiment_id)
+            return str(found.experiment_id)
+        location = str(paths.home() / ARTIFACTS / name.replace("/", "-")) if is_local() else None
+        return client().create_experiment(name, location)
+
+
+def _follow_move(home: Path) -> None:
+    """MLflow stores absolute paths, and has no call to change them when a workspace moves."""
+    with closing(sqlite3.connect(home / "mlflow.db", timeout=60)) as database, database:
+        query = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
+        [default] = database.execute(query).fetchone()
+        old, new = default.removesuffix("0"), f"{home / ARTIFACTS}/"
+        if old == new:
+            return
+        for table, column in STORED_PATHS.items():
+            database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new))
