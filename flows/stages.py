@@ -12,7 +12,7 @@ from reid.tasks import paths
 
 @dataclass(frozen=True)
 class Stage:
-    """`task` names a module in tasks/. Stages of one `branch` run in turn, beside other branches."""
+    """`task` names a module in tasks/. A `branch` runs its stages in turn, beside the other."""
 
     name: str
     task: str

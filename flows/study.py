@@ -37,7 +37,7 @@ def run_studies(name: str, seeds: int) -> Iterator[str]:
         title, study = load_study(each)
         data = _papers_data(settings, str(study.dataset)) if name == "all" else {}
         if data is None:
-            yield f"Left out {title}, for want of data: set studies.{study.dataset} in params.yaml.\n"
+            yield f"Left out {title} for want of data: set studies.{study.dataset}.\n"
             continue
         with workspace_lock():
             yield study_flow.with_options(flow_run_name=title)(title, study, data, seeds)

@@ -27,7 +27,8 @@ DVC_CONFIG = """\
     type = "reflink,hardlink,copy"
 """
 PRIVATE_SUFFIXES = sorted(
-    SUFFIXES | {".parquet", ".safetensors", ".onnx", ".mat", ".zip", ".tar", ".tgz", ".gz"}
+    SUFFIXES
+    | {".parquet", ".safetensors", ".onnx", ".faiss", ".mat", ".zip", ".tar", ".tgz", ".gz"}
 )
 GITIGNORE = """\
 # Pictures of people, and all that is made from them, stay out of git.

@@ -1,4 +1,4 @@
-"""A stage's plan: all that it is told, and the one file through which settings and code reach DVC."""
+"""A stage's plan: all that it is told, and the file through which settings and code reach DVC."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Opening the MLflow store: mlflow.db in the workspace, unless MLFLOW_TRACKING_URI names another."""
+"""The MLflow store: mlflow.db in the workspace, unless MLFLOW_TRACKING_URI names another."""
 
 import os
 import sqlite3
@@ -59,7 +59,8 @@ def experiment(name: str) -> str:
                 client().restore_experiment(found.experiment_id)
             return str(found.experiment_id)
         location = str(paths.home() / ARTIFACTS / name.replace("/", "-")) if is_local() else None
-        return client().create_experiment(name, location)
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # Opens on the runs' table.
+        return client().create_experiment(name, location, kind)
 
 
 def _follow_move(home: Path) -> None:

@@ -116,7 +116,7 @@ def open_run(key: str, name: str, experiment: str) -> Iterator[Run]:
 
 
 def close_dead_runs() -> None:
-    """Mark as killed the runs that this workspace left running. Call it under the workspace lock."""
+    """Mark as killed the runs that this workspace left running. Needs the workspace lock."""
     client = store.client()
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     dead = f"attributes.status = 'RUNNING' and tags.`{WORKSPACE}` = '{workspace_id()}'"

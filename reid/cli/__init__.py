@@ -1,13 +1,12 @@
 """The `reid` command. Commands import what they need when they run, so that `--help` is instant."""
 
-import errno
 import logging
 import sys
 
 import typer
 
 from reid.cli import model_commands, workspace_commands
-from reid.errors import MEMORY_ADVICE, PASSING_ERROR_EXIT, USER_ERROR_EXIT, PassingError, ReidError
+from reid.errors import PASSING_ERROR_EXIT, USER_ERROR_EXIT, PassingError, explain
 
 app = typer.Typer(
     help="Person re-identification, from images to a model in use.",
@@ -35,19 +34,3 @@ def main() -> None:
             raise
         typer.echo(f"Error: {explained}", err=True)
         sys.exit(PASSING_ERROR_EXIT if isinstance(explained, PassingError) else USER_ERROR_EXIT)
-
-
-def explain(error: Exception) -> ReidError | None:
-    """The message for an error that is the user's or the machine's. A bug keeps its traceback."""
-    text = str(error).lower()
-    if isinstance(error, ReidError):
-        return error
-    if isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text:
-        return ReidError(f"Out of memory. {MEMORY_ADVICE}")
-    if getattr(error, "errno", None) == errno.ENOSPC or "disk is full" in text:
-        return PassingError(
-            "The disk is full. Free some space and run again; finished work is kept."
-        )
-    if isinstance(error, OSError):
-        return PassingError(str(error))
-    return None

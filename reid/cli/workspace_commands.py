@@ -47,8 +47,10 @@ def check(
     """Read a dataset, and report its counts, its problems and its protocol."""
     from reid.data.checking import check_source
     from reid.report.terminal import check_text
+    from reid.settings.loading import PARAMS, read_changes, resolve
 
-    report = check_source(source, dataset)
+    settings = resolve(read_changes() if PARAMS.exists() else {})
+    report = check_source(source, dataset, settings.train.people_per_batch)
     typer.echo(json.dumps(report, indent=1, ensure_ascii=False) if as_json else check_text(report))
     if not report["usable"]:
         raise typer.Exit(USER_ERROR_EXIT)

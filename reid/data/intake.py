@@ -98,7 +98,7 @@ def make_split(dataset: Dataset, contents: Contents, official: bool) -> Split:
     tested = rows.subset.isin(TEST).groupby([rows.trial, rows.person_id]).nunique()
     if both := sorted(set(tested[tested > 1].index.get_level_values("person_id"))):
         raise ReidError(
-            f"These people are among both the training and the test images: {', '.join(both[:20])}. "
+            f"These people are in both training and test: {', '.join(both[:20])}. "
             "Use a clean copy of the dataset."
         )
     if settings.score_on == "test":

@@ -45,7 +45,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Contents:
-    """The usable images. `read` takes image ids and yields positions among them with their files."""
+    """The usable images. `read` takes image ids and yields their positions and files."""
 
     index: pd.DataFrame
     test_people: list[list[str]]

@@ -1,6 +1,7 @@
 """Market-1501's file names and folders, which other datasets borrow."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from reid.data.listing import Entry, Listing, Problem
@@ -10,10 +11,10 @@ NAME = re.compile(r"(?P<person>[^_]+)_c(?P<camera>\d+)(s\d+)?[_. ]", re.IGNORECA
 FOLDERS = {"bounding_box_train": "train", "query": "query", "bounding_box_test": "gallery"}
 
 
-def scan_folders(root: Path, title: str) -> Listing:
-    root = find_folder(root, FOLDERS, title)
+def scan_folders(root: Path, title: str, folders: Collection[str] = tuple(FOLDERS)) -> Listing:
+    root = find_folder(root, folders, title)
     files = [
-        PurePosixPath(folder, file) for folder in FOLDERS for file in files_under(root / folder)
+        PurePosixPath(folder, file) for folder in folders for file in files_under(root / folder)
     ]
     listing = scan_names(root, images_among(files))
     listing.entries = [

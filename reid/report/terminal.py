@@ -1,12 +1,16 @@
 """Tables as plain text."""
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from tabulate import tabulate
 
+from reid.protocol import RULES
+
 if TYPE_CHECKING:
     from reid.report.comparison import Comparison
+    from reid.retrieval.search import Answer
 
 SHOWN = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
 
@@ -19,6 +23,10 @@ def with_interval(scores: Mapping[str, Any], name: str) -> str:
     if name not in ("rank1", "mAP") or "intervals" not in scores:
         return f"{scores[name]:.1f}"
     return "{:.1f} [{:.1f}, {:.1f}]".format(scores[name], *scores["intervals"][name])
+
+
+def gain_text(value: float, low: float, high: float) -> str:
+    return f"{value:+.1f} [{low:+.1f}, {high:+.1f}]{' within noise' * (low <= 0 <= high)}"
 
 
 def score_table(scores: Mapping[str, Mapping[str, Any]]) -> str:
@@ -41,3 +49,49 @@ def summary_text(comparison: "Comparison") -> str:
     if close := [name for name, gap in c.gaps.items() if gap["mAP"].within_noise]:
         parts.append(f"In mAP, {c.best} and {', '.join(close)} differ within noise.")
     return "\n\n".join(parts) + "\n"
+
+
+def evaluation_text(name: str, scores: Mapping[str, Any], reranked: bool) -> str:
+    row = f"{name}, re-ranked" if reranked else name
+    return (
+        f"{score_table({row: scores})}\n\n{scores['queries']} queries scored and "
+        f"{scores['skipped']} skipped; {RULES[scores['rule']]}."
+    )
+
+
+def check_text(report: Mapping[str, Any]) -> str:
+    parts = ["{images} images, {people} people, {cameras} cameras".format(**report)]
+    if counts := list(report.get("by_person", {}).values()):
+        parts[0] += (
+            f"\nImages a person: {min(counts)} to {max(counts)}, median {median(counts):g}; "
+            f"{report['singletons']} people have one. --json lists everybody."
+        )
+    if report.get("by_camera"):
+        parts.append(table(list(report["by_camera"].items()), ["camera", "images"]))
+    if "protocol" in report:
+        rows = [[name, *counts.values()] for name, counts in report["subsets"].items()]
+        parts.append(table(rows, ["subset", "people", "images"]))
+        parts.append(f"Protocol {report['protocol']}: {report['rule']}. {report['terms']}")
+    if report["problems"]:
+        parts.append("\n  ".join(["Problems:", *report["problems"]]))
+    return "\n\n".join([*parts, "Ready to train." if report["usable"] else "Training would stop."])
+
+
+def search_text(answer: "Answer") -> str:
+    rows = [
+        [h.rank, h.image_id, h.person_id, h.camera_id, f"{h.distance:.3f}", "match" * bool(h.match)]
+        for h in answer.hits
+    ]
+    if (t := answer.threshold) is None:
+        verdict, note = "ranked", 'This model has no threshold, so it cannot answer "no match".'
+    else:
+        verdict = "match" if answer.match else "no match"
+        note = (
+            f"A match is nearer than {t.distance:.3f}. Among {t.gallery_size} images, "
+            f"{t.false_match_rate:.0%} of strangers would match and {t.true_match_rate:.0%} of "
+            "known people be found."
+        )
+        if answer.gallery_size > t.gallery_size:
+            note += f" This gallery has {answer.gallery_size}, so more strangers will match."
+    listing = table(rows, ["rank", "image", "person", "camera", "distance", ""])
+    return f"{answer.query}: {verdict}\n{listing}\n{note}"

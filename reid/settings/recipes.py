@@ -1,4 +1,4 @@
-"""Recipes: short lists of differences from the paper's settings, which are the schema's defaults."""
+"""Recipes: short lists of differences from the paper's settings, the schema's defaults."""
 
 from typing import Any
 

@@ -88,8 +88,8 @@ class NightlySettings(Section):
     """longest time to train"""
     settle_seconds: NonNegativeFloat = 5
     """a file that changed this recently is still being written"""
-    floor: float = Field(2, ge=0)
-    """the first champion's mAP must be this many times that of random vectors"""
+    floor: float = Field(0.1, ge=0, le=1)
+    """how far from chance to 100 the first champion's mAP must be"""
     keep: int = Field(3, ge=1)
     """how many of the latest unpromoted models to keep"""
     notify: list[str] = Field([])

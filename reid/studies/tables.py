@@ -3,7 +3,7 @@
 from dataclasses import astuple
 from typing import Any
 
-from reid.report.terminal import table, with_interval
+from reid.report.terminal import gain_text, table, with_interval
 from reid.results import MethodResult, scores_of
 from reid.retrieval.intervals import paired_gain
 from reid.settings.recipes import Changes
@@ -43,7 +43,7 @@ def study_text(study: Study, scores: Scores, notes: list[str]) -> str:
             name.replace("|", "\\|"),
             *(with_interval(row, score) for score in COMPARED),
             " / ".join(str(theirs.get(score, "–")) for score in COMPARED),
-            *(_gain(*row["gain"][score]) if "gain" in row else "" for score in COMPARED),
+            *(gain_text(*row["gain"][score]) if "gain" in row else "" for score in COMPARED),
         ])  # fmt: skip
     reference = study.reference or next(iter(scores))
     headers = ["", *COMPARED, "paper's", *(f"{score} against {reference}" for score in COMPARED)]
@@ -57,7 +57,7 @@ def conditions(
     dataset = first["protocol"].split("/")[0]
     notes = [
         f"{first['protocol']}, {first['trials']} trial(s), {first['seeds']} seed(s).",
-        "Brackets hold 95% intervals; ~ marks a difference within noise.",
+        "Brackets hold 95% intervals.",
     ]
     if study.dataset not in (None, dataset):
         notes.append(f"**The paper used {study.dataset}; this is {dataset}.**")
@@ -69,7 +69,3 @@ def conditions(
     if own:
         notes.append(f"The workspace also sets {', '.join(own)}.")
     return notes
-
-
-def _gain(value: float, low: float, high: float) -> str:
-    return f"{value:+.1f} [{low:+.1f}, {high:+.1f}]{' ~' * (low <= 0 <= high)}"

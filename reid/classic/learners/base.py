@@ -34,7 +34,7 @@ class Sample:
     def draw_pairs(
         self, most: int, negatives_each: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Differences of up to `most` positive pairs and of random negative pairs, with ±1 labels."""
+        """Differences of up to `most` positive pairs and of random negative ones, labelled ±1."""
         matches = self.positive_pairs()
         once = np.flatnonzero(matches.owner < matches.gallery)
         chosen = rng.permutation(once)[:most]

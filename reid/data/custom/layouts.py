@@ -13,6 +13,10 @@ SUBSET_FOLDERS = {"train", "val", "validation", "test", "query", "gallery", *FOL
 UNREAD_IMAGES = {".heic", ".heif", ".jxl"}
 
 
+class UnlabelledError(ReidError):
+    """The images are fine, but their layout does not say who is shown."""
+
+
 def scan_source(source: Path) -> Listing:
     """Read a manifest if there is one, else Market-style names, else a folder for each person."""
     if source.is_file():
@@ -63,12 +67,12 @@ def _scan_people(root: Path, images: list[PurePosixPath]) -> Listing:
             message = f"{file}: it is not in PERSON/ or PERSON/CAMERA/"
             listing.problems.append(Problem("broken", message))
     if not listing.entries:
-        raise ReidError(
+        raise UnlabelledError(
             f"Nothing says who is shown in the images of {root}. Put them in a folder for each "
             "person, name them like 0002_c1s1_000451_03.jpg, or list them in a manifest."
         )
     if {str(entry.person_id).lower() for entry in listing.entries} <= SUBSET_FOLDERS:
-        raise ReidError(
+        raise UnlabelledError(
             f"The folders in {root} are subsets, not people. Name one of them as the source, or "
             "write a manifest with a subset column."
         )

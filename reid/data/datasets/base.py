@@ -21,6 +21,7 @@ class Dataset(ABC):
     terms: ClassVar[str]
     protocols: ClassVar[tuple[str, ...]]
     benchmark: ClassVar[bool] = True
+    has_gate: ClassVar[bool] = False
     takes_splits: ClassVar[bool] = False
     page: ClassVar[str] = ""
     url: ClassVar[str | None] = None

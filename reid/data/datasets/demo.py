@@ -1,6 +1,7 @@
 """A synthetic dataset, drawn from a seed. Its scores are no evidence of accuracy on real people.
 
-200 figures, each seen three times by three of four cameras: 80 train, 20 validate and 100 test.
+220 figures, each seen three times by three of four cameras: 80 for training, 20 for validation,
+100 for the test, and 20 for the gate, so that nightly retraining can be tried too.
 """
 
 from pathlib import Path
@@ -13,16 +14,17 @@ from reid.data.splits import Split, with_validation
 from reid.protocol import Protocol
 from reid.storage import atomic, file_digest
 
-PEOPLE = 200
+PEOPLE, GATE_FROM = 220, 200
 
 
 class Demo(Dataset):
     title = "the synthetic demo"
     terms = "Drawn figures, not people. Its scores are no evidence of accuracy."
     protocols = ("cross-camera",)
+    has_gate = True
 
     def locate(self, cache: Path) -> Path:
-        folder = cache / f"demo-{file_digest(Path(figures.__file__))[:8]}"
+        folder = cache / f"demo-{PEOPLE}-{file_digest(Path(figures.__file__))[:8]}"
         if not folder.exists():
             with atomic(folder) as partial:
                 figures.draw_dataset(partial, range(PEOPLE))
@@ -33,7 +35,7 @@ class Demo(Dataset):
         for file in files_under(root):
             person, camera, shot = file.parts
             test = "query" if shot == "0.jpg" else "gallery"
-            subset = "train" if int(person) % 2 else test
+            subset = "gate" if int(person) >= GATE_FROM else "train" if int(person) % 2 else test
             entries.append(Entry(root / file, str(file), person, camera, subset=subset))
         return Listing(entries)
 

@@ -1,0 +1,156 @@
+"""One night: take in the data, retrain if anything changed, and let the gate decide."""
+
+import os
+import textwrap
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.blocks.core import Block
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
+from prefect.states import Completed, Failed, State
+
+from reid.data.datasets import DATASETS
+from reid.errors import PassingError, ReidError, explain
+from reid.flows.code_digest import code_digest
+from reid.flows.locking import workspace_lock
+from reid.flows.night_workspace import NETWORK_ONLY, repro
+from reid.flows.pipeline import relay, shared_prefect
+from reid.flows.planning import checked, plan_of, starting_weights
+from reid.flows.processes import guard_family
+from reid.flows.stages import inner_stages
+from reid.report.terminal import table
+from reid.retrieval.gate import Decision
+from reid.settings.loading import read_changes, resolve
+from reid.settings.recipes import Changes
+from reid.settings.schema import Settings
+from reid.storage import digest_of, file_digest, read_json, write_json
+from reid.tasks import champions, gate, paths
+from reid.tasks.registry import CHAMPION
+
+LAST = paths.STATE / "last-night.json"
+RETRY_SECONDS = [10.0, 120.0]
+
+
+def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
+    """A bad dataset or a bad setting would only fail again."""
+    error = state.result(raise_on_failure=False)
+    return isinstance(error, PassingError) or not isinstance(error, ReidError)
+
+
+step = task(
+    cache_policy=NO_CACHE,
+    retries=len(RETRY_SECONDS),
+    retry_delay_seconds=RETRY_SECONDS,
+    retry_condition_fn=_is_passing,
+)
+
+
+@flow(name="nightly")
+def nightly_flow(workspace: str) -> State[Any]:
+    """Retrain on the source as it is now, and promote the model if it is better."""
+    os.chdir(workspace)
+    guard_family(watch_dvc=False)
+    blocks: list[str] = []
+    try:
+        with workspace_lock():
+            changes = read_changes()
+            blocks = resolve({"nightly.notify": changes.get("nightly.notify")}).nightly.notify
+            return _night(changes, blocks)
+    except Exception as error:
+        if not (explained := explain(error)):
+            get_run_logger().exception("an unexpected error")
+        cause = f"The night failed. {explained or repr(error)}"
+        _record("Failed", cause, {})
+        _announce(blocks, "the night failed", cause)
+        return Failed(message=cause)
+
+
+def _night(changes: Changes, blocks: list[str]) -> State[Any]:
+    last = read_json(LAST) if LAST.exists() else {"began": 0, "inputs": None}
+    if _scheduled_before(last["began"]):
+        return Completed(name="Skipped", message="A later night has run since this one was due.")
+    last["began"] = time.time()
+    write_json(LAST, last)
+
+    settings = checked({**changes, **NETWORK_ONLY})
+    if not DATASETS[settings.dataset.name].has_gate or settings.dataset.score_on != "test":
+        raise ReidError("Nightly retraining needs gate people. Use a custom dataset, or demo.")
+    take_in()
+    if (inputs := _inputs(settings)) == last["inputs"]:
+        return Completed(name="Unchanged", message="Data, settings and code are unchanged.")
+    retrain(settings)
+    version, decision = judge(settings)
+
+    outcome = "Promoted" if decision.promote else "Not promoted"
+    message = f"{outcome}: version {version}. {decision.reason}"
+    write_json(LAST, {**last, "inputs": inputs})
+    problems = read_json(paths.NIGHTLY / paths.DATASET)["problems"]
+    _record(outcome, "\n".join([message, *problems]), decision.figures)
+    if decision.promote:
+        _announce(blocks, "a new champion", message)
+    try:
+        champions.prune(settings.nightly.keep)
+    except Exception as error:  # The decision stands, and the next night prunes again.
+        relay(f"Pruning failed: {error}")
+    return Completed(name=outcome.title().replace(" ", ""), message=message)
+
+
+@step
+def take_in() -> None:
+    repro("split", show=relay)
+
+
+@step
+def retrain(settings: Settings) -> None:
+    budget = min(settings.nightly.budget_minutes, settings.train.budget_minutes or float("inf"))
+    changes: Changes = {"train.budget_minutes": budget}
+    if settings.nightly.from_champion and (champion := champions.champion()):
+        changes["train.start_from"] = champions.uri(champion)
+    # One stage at a time, so that the source is not read a second time.
+    for stage in ("settings", "flow"):
+        repro("--single-item", stage, show=relay, changes=changes, variables=shared_prefect())
+
+
+@step
+def judge(settings: Settings) -> tuple[int, Decision]:
+    return gate.judge(paths.NIGHTLY, settings.nightly.floor, settings.train.device)
+
+
+def _inputs(settings: Settings) -> str:
+    """A digest of the data, the settings and the code. Who is champion is no part of it."""
+    start = None if settings.train.start_from == CHAMPION else starting_weights(settings)
+    plans = [asdict(plan_of(stage)) for stage in inner_stages(settings, start)]
+    rules = settings.nightly.model_dump(include={"from_champion", "budget_minutes", "floor"})
+    data = file_digest(paths.NIGHTLY / paths.SPLITS)
+    return digest_of([data, plans, rules, code_digest("reid.tasks.gate")])
+
+
+def _scheduled_before(moment: float) -> bool:
+    """Whether this is a missed run of the schedule, which a night since then has made needless."""
+    context = FlowRunContext.get()
+    run = context.flow_run if context else None
+    due = run.expected_start_time if run and run.auto_scheduled else None
+    return due is not None and due.timestamp() < moment
+
+
+def _record(outcome: str, text: str, figures: Mapping[str, float]) -> None:
+    rows = [[name, f"{value:.4g}"] for name, value in figures.items()]
+    quoted = textwrap.indent(text, "    ")  # A code block keeps file names from being markup.
+    markdown = (
+        f"# {outcome}\n\n{quoted}\n\n{table(rows, ['gate', 'value'], 'github') if rows else ''}"
+    )
+    create_markdown_artifact(markdown, key="nightly-decision", description=outcome)
+
+
+def _announce(blocks: list[str], subject: str, body: str) -> None:
+    for slug in blocks:
+        try:
+            block: Any = Block.load(slug)
+            block.notify(body, f"reidflow: {subject}")
+        except Exception as error:  # A message that cannot be sent must not undo the night.
+            relay(f"The notification block {slug} failed: {error}")
