@@ -71,7 +71,7 @@ def nightly_flow(workspace: str) -> State[Any]:
 
 
 def _night(changes: Changes, blocks: list[str]) -> State[Any]:
-    last = read_json(LAST) if LAST.exists() else {"began": 0, "inputs": None}
+    last: dict[str, Any] = read_json(LAST) if LAST.exists() else {"began": 0, "inputs": None}
     if _scheduled_before(last["began"]):
         return Completed(name="Skipped", message="A later night has run since this one was due.")
     last["began"] = time.time()

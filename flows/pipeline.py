@@ -39,7 +39,9 @@ def run_pipeline(graph: Graph) -> dict[str, Failure]:
             if blocked := [failures[earlier] for earlier in after if earlier in failures]:
                 failures[name] = blocked[0]
                 continue
-            futures[name] = stage.submit(name, wait_for=[futures[earlier] for earlier in after])
+            futures[name] = stage.submit(
+                name, return_state=False, wait_for=[futures[e] for e in after]
+            )
             futures[name].wait()
             if not (state := futures[name].state).is_completed():
                 failures.setdefault(name, Failure(str(state.message), lasting=False))

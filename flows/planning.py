@@ -19,6 +19,8 @@ from reid.tasks import paths
 from reid.tasks.plan import Plan
 from reid.tasks.registry import is_uri, pinned
 
+OURS = ("data", "features", "models", "results", ".reid")
+
 
 def run() -> None:
     settings = checked(read_changes())
@@ -72,6 +74,7 @@ def _graph(stages: list[Stage]) -> dict[str, dict[str, object]]:
 
 def _sweep() -> None:
     """Remove what a killed run left half written."""
-    tops = ["data", "features", "models", "results", paths.CHECKPOINTS]
-    for partial in [p for top in tops for p in Path(top).rglob(f"{PARTIAL_PREFIX}*")]:
-        shutil.rmtree(partial, ignore_errors=True)
+    for place in ("*", "*/*", ".reid/*/*"):
+        for partial in Path().glob(f"{place}/{PARTIAL_PREFIX}*"):
+            if partial.parts[0] in OURS:
+                shutil.rmtree(partial, ignore_errors=True)

@@ -41,7 +41,8 @@ def serve(port: int) -> None:
     }
     when = f"at `{nightly.cron}` ({nightly.timezone})"
     if nightly.work_pool:
-        nightly_flow.to_deployment(**deployment, work_pool_name=nightly.work_pool).apply()
+        pooled: Any = nightly_flow.to_deployment(**deployment, work_pool_name=nightly.work_pool)
+        pooled.apply()
         log.info("Deployed to the work pool %s, to run %s.", nightly.work_pool, when)
         return
     with ExitStack() as stack:

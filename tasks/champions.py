@@ -77,9 +77,9 @@ def prune(keep: int) -> None:
     ]
     for version in losers[:-keep]:
         with suppress(MlflowException):  # Somebody may have deleted these by hand.
-            client.delete_tag(version.run_id, f"{tracking.MODEL}.digest")
+            client.delete_tag(str(version.run_id), f"{tracking.MODEL}.digest")
         with suppress(MlflowException):
-            model = client.get_logged_model(version.source.removeprefix("models:/"))
+            model = client.get_logged_model(str(version.source).removeprefix("models:/"))
             location, uri = model.artifact_location, store.tracking_uri()
             get_artifact_repository(location, tracking_uri=uri).delete_artifacts()
             client.delete_logged_model(model.model_id)

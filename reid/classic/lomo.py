@@ -84,10 +84,11 @@ def _maximal_occurrence(codes: Codes, out: Floats) -> int:
 
 @njit(cache=True, error_model="numpy")
 def _quantised_hsv(image: Pixels) -> tuple[Codes, Codes, Codes]:
+    signed = image.astype(np.int64)
     out = np.empty((3, image.shape[0], image.shape[1]), np.int64)
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
-            r, g, b = np.int32(image[y, x, 0]), np.int32(image[y, x, 1]), np.int32(image[y, x, 2])
+            r, g, b = signed[y, x, 0], signed[y, x, 1], signed[y, x, 2]
             top = max(r, g, b)
             chroma = top - min(r, g, b)
             turn = g - b if top == r else 2 * chroma + b - r if top == g else 4 * chroma + r - g

@@ -31,7 +31,7 @@ class Projection:
         return cls(weight.astype(np.float32), bias, history=list(history))
 
     def __call__(self, x: Floats) -> Floats:
-        y = x[:, : len(self.weight)] @ self.weight + self.bias
+        y: Floats = x[:, : len(self.weight)] @ self.weight + self.bias
         if self.activation is None:
             return y
         y = ACTIVATIONS[self.activation](y)

@@ -16,5 +16,5 @@ class LomoSettings(Section):
     """standard, or rich: more colour blocks, averaged with the mirrored image"""
     components: PositiveInt = 1000
     """principal components to keep"""
-    sample: int = Field(6000, ge=2)
+    sample: int = Field(default=6000, ge=2)
     """most training images on which the PCA is fitted"""

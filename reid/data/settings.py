@@ -20,7 +20,7 @@ class DatasetSettings(Section):
     """one of the dataset's protocols; see docs/papers.md"""
     trials: PositiveInt | None = None
     """use only the first trials"""
-    fraction: float = Field(1, gt=0, le=1)
+    fraction: float = Field(default=1, gt=0, le=1)
     """keep this share of the people, for quick studies"""
     score_on: Literal["test", "validation"] = "test"
     """test, or validation when choosing settings"""

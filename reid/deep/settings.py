@@ -14,9 +14,9 @@ class NetworkSettings(Section):
 
     backbone: Literal["tiny", "resnet18", "resnet34", "resnet50"] = "resnet50"
     """resnet18, resnet34, resnet50, or tiny (untrained, for dry runs)"""
-    height: int = Field(384, ge=32, le=1024)
+    height: int = Field(default=384, ge=32, le=1024)
     """input height; a multiple of 16 × stripes"""
-    width: int = Field(128, ge=16, le=1024)
+    width: int = Field(default=128, ge=16, le=1024)
     """input width"""
     branches: Literal["both", "global", "local", "plain"] = "both"
     """both, global, local, or plain (a ResNet's pooled last layer)"""
@@ -49,7 +49,7 @@ class LossSettings(Section):
 
     cross_entropy_weight: NonNegativeFloat = 1
     """weight of cross-entropy, summed over the heads; 0 switches it off"""
-    label_smoothing: float = Field(0, ge=0, lt=1)
+    label_smoothing: float = Field(default=0, ge=0, lt=1)
     """share of the target spread over all people"""
     metric: Literal["adaptive", "trihard", "triplet", "top_heavy", "none"] = "adaptive"
     """adaptive, trihard, triplet, top_heavy or none"""
@@ -74,24 +74,24 @@ class LossSettings(Section):
 class AugmentSettings(Section):
     """Augmentation of training batches."""
 
-    flip: float = Field(0.5, ge=0, le=1)
+    flip: float = Field(default=0.5, ge=0, le=1)
     """chance of mirroring"""
-    shift: float = Field(0.08, ge=0, le=0.5)
+    shift: float = Field(default=0.08, ge=0, le=0.5)
     """pad and crop, as a share of the width"""
-    erase: float = Field(0.5, ge=0, le=1)
+    erase: float = Field(default=0.5, ge=0, le=1)
     """chance of erasing a rectangle"""
-    jitter: float = Field(0, ge=0, lt=1)
+    jitter: float = Field(default=0, ge=0, lt=1)
     """greatest relative change of brightness and contrast"""
 
 
 class TrainSettings(Section):
     """The optimiser, the schedule and the starting weights."""
 
-    epochs: int = Field(200, ge=0)
+    epochs: int = Field(default=200, ge=0)
     """passes over the images; 0 scores the starting weights untouched"""
-    people_per_batch: int = Field(12, ge=2)
+    people_per_batch: int = Field(default=12, ge=2)
     """P"""
-    images_per_person: int = Field(4, ge=2)
+    images_per_person: int = Field(default=4, ge=2)
     """K"""
     optimizer: Literal["adam", "adamw"] = "adam"
     """adam or adamw"""
@@ -101,9 +101,9 @@ class TrainSettings(Section):
     """weight decay"""
     schedule: Literal["steps", "cosine"] = "steps"
     """steps (×0.1 at 70% and 90% of training) or cosine"""
-    warmup: float = Field(0, ge=0, lt=1)
+    warmup: float = Field(default=0, ge=0, lt=1)
     """share of training over which the rate rises"""
-    frozen_layers: int = Field(0, ge=0, le=4)
+    frozen_layers: int = Field(default=0, ge=0, le=4)
     """1 keeps the stem as it is, 2 also layer1, and so on"""
     weights: str = "imagenet"
     """imagenet, random, a Hugging Face repository or a .safetensors file"""
@@ -115,7 +115,7 @@ class TrainSettings(Section):
     """how many of the dataset's trials the network runs"""
     budget_minutes: PositiveFloat | None = None
     """shorten the schedule to end within this time"""
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     """auto, cpu, cuda, cuda:N or mps"""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto (bfloat16 where the hardware has it), float32 or bfloat16"""

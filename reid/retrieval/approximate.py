@@ -19,7 +19,7 @@ def build_index(gallery: Floats) -> Any:
     """An inverted file of √N lists, of which a search visits PROBED_LISTS."""
     import faiss
 
-    index = faiss.index_factory(gallery.shape[1], f"IVF{int(len(gallery) ** 0.5)},SQfp16")
+    index: Any = faiss.index_factory(gallery.shape[1], f"IVF{int(len(gallery) ** 0.5)},SQfp16")
     index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 64, 1
     index.train(gallery)
     index.add(gallery)

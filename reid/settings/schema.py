@@ -40,11 +40,11 @@ class MethodSettings(Section):
     """the network's branch"""
     lomo: bool = True
     """the baseline's branch"""
-    learners: list[str] = Field(["sltrl", "xqda", "kissme", "euclid"])
+    learners: list[str] = Field(default=["sltrl", "xqda", "kissme", "euclid"])
     """of sltrl, xqda, kissme, euclid, itml, lmnn, pcca and lfda"""
-    fuse: list[str] = Field([])
+    fuse: list[str] = Field(default=[])
     """methods to fuse, such as [two_branch, lomo_xqda]"""
-    folds: int = Field(1, ge=1, le=PARTS)
+    folds: int = Field(default=1, ge=1, le=PARTS)
     """fifths of the training people that take turns to choose among a learner's listed values"""
 
     @property
@@ -88,11 +88,11 @@ class NightlySettings(Section):
     """longest time to train"""
     settle_seconds: NonNegativeFloat = 5
     """a file that changed this recently is still being written"""
-    floor: float = Field(0.1, ge=0, le=1)
+    floor: float = Field(default=0.1, ge=0, le=1)
     """how far from chance to 100 the first champion's mAP must be"""
-    keep: int = Field(3, ge=1)
+    keep: int = Field(default=3, ge=1)
     """how many of the latest unpromoted models to keep"""
-    notify: list[str] = Field([])
+    notify: list[str] = Field(default=[])
     """Prefect notification blocks, such as [slack-webhook/team]"""
     work_pool: str | None = None
     """deploy to this Prefect work pool instead of serving here"""
@@ -133,7 +133,7 @@ class Settings(Section):
     dataset: DatasetSettings = DatasetSettings()
     recipe: str = "quick"
     """quick (sized for a CPU), paper or strong"""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """seed of the network and the learners"""
     methods: MethodSettings = MethodSettings()
     network: NetworkSettings = NetworkSettings()
@@ -141,7 +141,7 @@ class Settings(Section):
     augment: AugmentSettings = AugmentSettings()
     train: TrainSettings = TrainSettings()
     lomo: LomoSettings = LomoSettings()
-    learners: dict[str, list[SerializeAsAny[Learner]]] = Field({})
+    learners: dict[str, list[SerializeAsAny[Learner]]] = Field(default={})
     evaluate: EvaluateSettings = EvaluateSettings()
     nightly: NightlySettings = NightlySettings()
     studies: StudySettings = StudySettings()

@@ -11,8 +11,16 @@ HEAD = """\
 # Every setting of the pipeline. null means the recipe's value; docs/settings.md lists those.
 # A learner's setting may be a list, from which held-out training people choose.
 """
-SHOWN = ("dataset.name", "recipe", "seed", "methods.two_branch", "methods.lomo", "methods.learners")
-SHOWN += ("nightly.cron", "nightly.timezone")
+SHOWN = (
+    "dataset.name",
+    "recipe",
+    "seed",
+    "methods.two_branch",
+    "methods.lomo",
+    "methods.learners",
+    "nightly.cron",
+    "nightly.timezone",
+)
 
 
 def render_params(changes: Changes) -> str:

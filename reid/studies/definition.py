@@ -25,8 +25,8 @@ PAPER_TABLES = (
 
 class Row(Section):
     method: str | None = None
-    settings: dict[str, Any] = Field({})
-    published: dict[str, float] = Field({})
+    settings: dict[str, Any] = Field(default={})
+    published: dict[str, float] = Field(default={})
 
 
 class Study(Section):
@@ -40,10 +40,10 @@ class Study(Section):
     dataset: str | None = None
     recipe: str | None = None
     method: str = NETWORK
-    settings: dict[str, Any] = Field({})
-    dataset_settings: dict[str, Any] = Field({})
-    rows: dict[str, Row] = Field({})
-    grid: dict[str, Any] = Field({})
+    settings: dict[str, Any] = Field(default={})
+    dataset_settings: dict[str, Any] = Field(default={})
+    rows: dict[str, Row] = Field(default={})
+    grid: dict[str, Any] = Field(default={})
     reference: str | None = None
 
     @model_validator(mode="after")

@@ -25,7 +25,7 @@ class Itml(Learner):
         differences, sign = sample.draw_pairs(MOST_POSITIVES, NEGATIVES_EACH, rng)
         differences = differences.astype(np.float64)
         near, far = np.percentile((differences**2).sum(1), [5, 95]).clip(1e-9)
-        slack, dual = np.where(sign > 0, near, far), np.zeros(len(sign))
+        slack, dual = np.array([near if s > 0 else far for s in sign]), np.zeros(len(sign))
         metric = np.eye(differences.shape[1], order="F")
         step = self.gamma / (self.gamma + 1)
         for _ in range(self.sweeps):

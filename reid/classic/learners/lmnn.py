@@ -14,7 +14,7 @@ class Lmnn(Learner):
     people's images l. The targets are the images of i's person from other cameras.
     """
 
-    push: float = Field(0.05, gt=0, le=1)
+    push: float = Field(default=0.05, gt=0, le=1)
     """μ: weight of pushing impostors away, against pulling targets in"""
     learning_rate: PositiveFloat = 0.01
     """Adam's learning rate"""

@@ -44,7 +44,7 @@ def find_manifest(root: Path, files: list[PurePosixPath]) -> Path | None:
 def has_market_names(images: list[PurePosixPath]) -> bool:
     """Whether names say who is shown. In `alice/img_c1_5.jpg` they do not, and the folder does."""
     named = [(name["person"], f.parent) for f in images if (name := NAME.match(f.name))]
-    people, folders = ({pair[side] for pair in named} for side in (0, 1))
+    people, folders = {person for person, _ in named}, {folder for _, folder in named}
     numbered = all(person.lstrip("-").isdecimal() for person in people)
     return 2 * len(named) > len(images) and (numbered or len(people) > len(folders))
 

@@ -1,0 +1,40 @@
+import os
+
+# One thread each: the suite runs in several processes, and spinning threads would starve them.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ[f"{library}_NUM_THREADS"] = "1"
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+# The tests must not write to a developer's own servers.
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "REID_HOME"):
+    os.environ.pop(name, None)
+
+from pathlib import Path  # noqa: E402
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from reid.data.figures import draw_dataset  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prefect_home(tmp_path_factory):
+    os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("REID_TEST_DATA", Path(__file__).parents[2] / "shared")).resolve()
+    if not (folder / "reference").is_dir():
+        pytest.skip("the reference data is absent; set REID_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def crops(tmp_path_factory):
+    """60 drawn people as PERSON/CAMERA/SHOT.jpg, in two of three cameras. Not to be changed."""
+    folder = tmp_path_factory.mktemp("crops")
+    draw_dataset(folder, range(60), cameras=3, shots=2)
+    return folder

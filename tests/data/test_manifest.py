@@ -1,0 +1,84 @@
+import pandas as pd
+import pytest
+
+from reid.data.custom import manifest
+from reid.data.custom.manifest import read_manifest
+from reid.errors import ReidError
+
+CLEAN = "path,person_id,camera_id\na/1.jpg,007,1\na/2.jpg,7,2\nb/é.jpg,NA,\nb/4.jpg,=1+1,1\n"
+WANTED = [
+    ("a/1.jpg", "007", "1"),
+    ("a/2.jpg", "7", "2"),
+    ("b/é.jpg", "NA", None),
+    ("b/4.jpg", "=1+1", "1"),
+]
+SAVED = {
+    "clean": CLEAN.encode(),
+    "semicolons": CLEAN.replace(",", ";").encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Windows": CLEAN.replace("\n", "\r\n").replace("/", "\\").encode("cp1252"),
+    "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "old Mac": CLEAN.replace("\n", "\r").encode(),
+    "headers": CLEAN.replace("path,person_id,camera_id", "PATH,Person ID,Camera-Id").encode(),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n").encode(),
+    "title": f"Crops; March, gate 2\n\n{CLEAN}".encode(),
+    "spaces": CLEAN.replace(",", " , ").encode(),
+    "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.split()).encode(),
+    "empty columns": CLEAN.replace("\n", ",,\n").encode(),
+    "pasted twice": (CLEAN * 2).encode(),
+}
+
+
+def read(tmp_path, data):
+    (tmp_path / "m.csv").write_bytes(data)
+    return read_manifest(tmp_path / "m.csv")
+
+
+@pytest.mark.parametrize("data", SAVED.values(), ids=SAVED)
+def test_every_way_of_saving_gives_the_clean_result(tmp_path, data):
+    listing = read(tmp_path, data)
+    assert [entry[1:4] for entry in listing.entries] == WANTED and not listing.problems
+    assert listing.entries[0].path == tmp_path / "a/1.jpg"
+
+
+def test_parquet_ids_are_text_even_when_stored_as_numbers(tmp_path):
+    frame = pd.DataFrame(
+        {"path": ["1.jpg", "2.jpg"], "person_id": [5, 122], "camera_id": [1, None]}
+    )
+    frame.to_parquet(tmp_path / "m.parquet")
+    entries = read_manifest(tmp_path / "m.parquet").entries
+    assert [entry[1:4] for entry in entries] == [("1.jpg", "5", "1"), ("2.jpg", "122", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1.jpg,5\n", "no header row"),
+        ("path,person_id,Person ID\n", "two columns for person_id"),
+        ("path,person_id,camra_id\n", "Did you mean camera_id"),
+    ],
+)
+def test_an_unclear_header_is_refused(tmp_path, text, cause):
+    with pytest.raises(ReidError, match=cause):
+        read(tmp_path, text.encode())
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("2.jpg,Smith, J,train", "4 cells"),
+        ("2.jpg,1.23457E+11,", "rounded"),
+        ("2.jpg,5,holdout", "holdout is not one of"),
+        ("1.jpg,6,", "other labels"),
+    ],
+)
+def test_an_ambiguous_row_is_named(tmp_path, row, cause):
+    [problem] = read(tmp_path, f"path,person_id,subset\n1.jpg,5,\n{row}\n".encode()).problems
+    assert problem.kind == "fatal" and "row 3" in problem.message and cause in problem.message
+
+
+def test_a_manifest_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "m.csv").open("wb") as file:
+        file.truncate(manifest.MAX_BYTES + 1)
+    with pytest.raises(ReidError, match="limit"):
+        read_manifest(tmp_path / "m.csv")

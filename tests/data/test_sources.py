@@ -1,0 +1,103 @@
+import hashlib
+import io
+import shutil
+import tarfile
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from reid.data import sources
+from reid.data.sources import files_under, locate
+from reid.errors import PassingError, ReidError
+
+
+def zipped(*names):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in names:
+            archive.writestr(name, "content")
+    return buffer.getvalue()
+
+
+GOOD = zipped("wrapper/a/1.jpg")
+
+
+@pytest.fixture
+def server():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body, length = self.server.answers.pop(0)
+            self.send_response(200)
+            self.send_header("Content-Length", str(length))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("answer", "checked", "kind", "cause"),
+    [
+        ((GOOD[:50], len(GOOD)), False, PassingError, "could not be downloaded"),
+        ((b"<html>Sign in", 13), False, ReidError, "login page"),
+        ((zipped("b"), len(zipped("b"))), True, ReidError, "wrong checksum"),
+    ],
+    ids=["broken off", "a page", "other bytes"],
+)
+def test_a_bad_download_keeps_nothing_and_the_next_try_works(
+    server, tmp_path, answer, checked, kind, cause
+):
+    server.answers = [answer, (GOOD, len(GOOD))]
+    url, md5 = f"http://127.0.0.1:{server.server_port}/d", hashlib.md5(GOOD).hexdigest()
+    with pytest.raises(kind, match=f"(?s){cause}.*dataset.source"):
+        locate(url, tmp_path, md5 if checked else None)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    for _ in range(2):  # The second time, the server has no answer left to give.
+        assert (locate(url, tmp_path, md5) / "wrapper/a/1.jpg").exists()
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_holds_what_its_folder_holds(crops, tmp_path, kind):
+    archive = shutil.make_archive(tmp_path / "crops", kind, crops)
+    assert files_under(locate(archive, tmp_path / "cache")) == files_under(crops)
+
+
+def test_backslashes_in_a_zip_are_folders(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped("alice\\1.jpg"))
+    assert (locate(str(tmp_path / "a.zip"), tmp_path / "cache") / "alice/1.jpg").exists()
+
+
+def test_archives_that_reach_outside_are_refused(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped("../x.jpg"))
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        link = tarfile.TarInfo("x.jpg")
+        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path / "a.zip")
+        tar.addfile(link)
+    for name in ("a.zip", "a.tar"):
+        with pytest.raises(ReidError, match=r"outside|absolute"):
+            locate(str(tmp_path / name), tmp_path / "cache")
+    assert not list(tmp_path.rglob("x.jpg"))
+
+
+def test_archives_past_the_limits_are_refused_before_unpacking(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "huge.zip", "w") as archive:
+        archive.writestr("a.jpg", "")
+        archive.infolist()[0].file_size = 2**31 - 1
+    (tmp_path / "many.zip").write_bytes(zipped(*"abcd"))
+    monkeypatch.setattr(sources, "MAX_ARCHIVE_ENTRIES", 3)
+    for name in ("huge.zip", "many.zip"):
+        with pytest.raises(ReidError, match="past the limit"):
+            locate(str(tmp_path / name), tmp_path / "cache")
+
+
+def test_litter_and_links_back_up_are_ignored(tmp_path):
+    for name in ("a/1.jpg", "a/._1.jpg", "__MACOSX/a/1.jpg", ".Trash/2.jpg", "a/@eaDir/1.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "a/up").symlink_to(tmp_path)
+    assert [str(file) for file in files_under(tmp_path)] == ["a/1.jpg"]

@@ -1,0 +1,78 @@
+"""What is decided on held-out people: promotions, thresholds, fusion weights and suspects."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from reid.retrieval.diagnostics import camera_pairs, examples, suspects
+from reid.retrieval.fusion import choose_weights
+from reid.retrieval.gate import decide
+from reid.retrieval.neighbours import nearest
+from reid.retrieval.scores import Sides, evaluate
+from reid.retrieval.threshold import calibrate
+from tests.tables import clustered
+
+
+def test_only_a_clear_gain_promotes():
+    good, bad = (clustered(0, noise=noise) for noise in (0.5, 1.0))
+    assert decide(good, bad, 0.1).promote
+    assert not decide(bad, good, 0.1).promote
+    assert not decide(bad, bad, 0.1).promote
+    alike = clustered(1, noise=1.0)
+    lucky = max(decide(alike, bad, 0.1), decide(bad, alike, 0.1), key=lambda d: d.figures["gain"])
+    assert lucky.figures["gain"] > 0 and not lucky.promote
+
+
+def test_a_handful_of_people_promotes_nobody():
+    decision = decide(clustered(0, 3, noise=0.1), clustered(0, 3, noise=9), 0.1)
+    assert decision.figures["gain_low"] > 0 and not decision.promote
+
+
+def test_the_first_champion_must_beat_chance():
+    assert decide(clustered(0), None, 0.1).promote
+    assert not decide(clustered(0, noise=50), None, 0.1).promote
+
+
+def test_the_threshold_holds_for_new_strangers():
+    table = clustered(0, people=600, each=3, noise=0.3, dim=16)
+    validation, gallery, strangers = (table.take(np.arange(n, n + 600)) for n in (0, 600, 1200))
+    threshold = calibrate(validation.embeddings, validation.labels())
+    _, squared, _ = nearest(strangers.embeddings, gallery.embeddings, 1)
+    assert (np.sqrt(squared) < threshold.distance).mean() == pytest.approx(0.05, abs=0.035)
+    assert threshold.gallery_size == 600 and threshold.true_match_rate > 0.9
+
+
+def test_fusion_favours_the_informative_member_whatever_its_scale():
+    table, noise = clustered(0), np.random.default_rng(5).normal(size=(180, 8)).astype(np.float32)
+    weights, _ = choose_weights([table.embeddings / 100, noise * 100], table.labels())
+    assert weights[0] > 0.8
+
+
+def test_planted_labelling_mistakes_are_found():
+    table = clustered(0, noise=0.2)
+    assert suspects(table) == {"strays": [], "twins": []}
+    people = table.rows.person_id.copy()
+    people[7], people[60:62] = "20", "10"
+    [stray] = suspects(replace(table, rows=table.rows.assign(person_id=people)))["strays"]
+    assert (stray["image"], stray["own"]["person"], stray["other"]["person"]) == ("7", "20", "1")
+    people = table.rows.person_id.mask(table.rows.index.isin([60, 61, 62]), "twin")
+    [twin] = suspects(replace(table, rows=table.rows.assign(person_id=people)))["twins"]
+    assert {twin["first"]["person"], twin["second"]["person"]} == {"10", "twin"}
+
+
+def test_a_bad_camera_shows_in_its_pair():
+    table = clustered(0, noise=0.1)
+    table.embeddings[table.rows.camera_id == "2"] *= -1
+    pairs = {(p["query"], p["gallery"]): p["mAP"] for p in camera_pairs(Sides.of(table))}
+    assert pairs.keys() == {("0", "1"), ("0", "2")}
+    assert pairs["0", "1"] > 95 > 20 > pairs["0", "2"]
+
+
+def test_examples_show_the_ranking_that_was_scored():
+    table = clustered(0)
+    found = examples(Sides.of(table), evaluate(table))
+    for example in found["best"] + found["worst"]:
+        marks = [right for _, right in example["found"]]
+        assert [*marks, True].index(True) + 1 == min(example["first"], 11)
+    assert found["best"][0]["ap"] > found["worst"][0]["ap"]

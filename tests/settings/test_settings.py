@@ -1,0 +1,72 @@
+import pytest
+
+from reid.errors import ReidError
+from reid.flows.dvc_files import root_file
+from reid.flows.planning import checked
+from reid.settings.loading import known_keys, read_changes, resolve
+from reid.settings.recipes import RECIPES
+from reid.settings.writing import render_params
+from reid.studies.definition import BUILT_IN, load_study
+from tests.workspaces import ROOT
+
+
+def test_the_user_beats_the_recipe_and_null_does_not():
+    settings = resolve({"recipe": "quick", "network.stripes": 2, "network.height": None})
+    assert (settings.network.stripes, settings.network.height) == (2, 128)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train.epoch": 3}, "Did you mean train.epochs"),
+        ({"trian.epochs": None}, "Did you mean train.epochs"),
+        ({"recipe": "quik"}, "Did you mean quick"),
+        ({"dataset.name": "market"}, "Did you mean market1501"),
+        ({"methods.learners": ["xdqa"]}, "Did you mean xqda"),
+        ({"train.epochs": "many"}, "train.epochs is 'many'"),
+        ({"sltrl.steps": [10, -1]}, "sltrl.steps is -1"),
+        ({"network.stripes": 6}, "a multiple of 96"),
+        ({"methods.lomo": False, "methods.two_branch": False}, "Nothing is left"),
+        ({"nightly.cron": "at two"}, "nightly.cron"),
+        ({"nightly.timezone": "Europe/Pariss"}, "Did you mean Europe/Paris"),
+        ({"train.device": "cuda:99"}, "not on this machine"),
+        ({"dataset.name": "custom", "train.refit": True}, "stay unseen"),
+    ],
+)
+def test_a_wrong_setting_is_named(changes, message):
+    with pytest.raises(ReidError, match=message):
+        checked(changes)
+
+
+def test_a_learners_lists_become_candidates():
+    candidates = resolve({"sltrl.steps": [1, 2], "sltrl.scale": [2, 4]}).learners["sltrl"]
+    assert [(c.steps, c.scale) for c in candidates] == [(1, 2), (1, 4), (2, 2), (2, 4)]
+
+
+@pytest.mark.parametrize("source", ["a b/é: #1", "null", "007", 'C:\\new "x"', "${x}"])
+def test_written_params_read_back(tmp_path, source):
+    (tmp_path / "p.yaml").write_text(render_params({"dataset.source": source}), "utf-8-sig")
+    assert resolve(read_changes(tmp_path / "p.yaml")).dataset.source == source
+
+
+def test_a_key_given_twice_is_refused(tmp_path):
+    (tmp_path / "p.yaml").write_text("seed: 1\nseed: 2\n")
+    with pytest.raises(ReidError, match="duplicate key"):
+        read_changes(tmp_path / "p.yaml")
+
+
+def test_the_checkout_and_the_manual_list_every_setting():
+    assert list(read_changes(ROOT / "params.yaml")) == known_keys()
+    assert (ROOT / "dvc.yaml").read_text() == root_file()
+    manual = (ROOT / "docs/settings.md").read_text("utf-8")
+    assert [key for key in known_keys() if f"`{key}`" not in manual] == []
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN.glob("*.yaml")))
+def test_every_row_of_every_study_is_valid_and_differs(name, recipe):
+    _, study = load_study(name)
+    rows = study.all_rows().values()
+    base = {"recipe": recipe, "dataset.name": study.dataset or "demo"}
+    planned = [checked({**base, **study.changes(row, base["dataset.name"])}) for row in rows]
+    assert len({settings.model_dump_json() for settings in planned}) == len(rows)

@@ -1,0 +1,106 @@
+"""Driving the product from outside, as a user does."""
+
+import json
+import os
+import socket
+import subprocess
+import sysconfig
+import time
+from pathlib import Path
+
+import psutil
+
+from reid.settings.loading import read_changes
+from reid.settings.writing import render_params
+
+ROOT = Path(__file__).parents[1]
+TINY = {
+    "network.backbone": "tiny",
+    "network.height": 64,
+    "network.width": 32,
+    "network.stripes": 2,
+    "network.dim": 32,
+    "train.epochs": 3,
+    "train.people_per_batch": 8,
+    "train.frozen_layers": 0,
+    "train.learning_rate": 3e-3,
+    "sltrl.steps": 10,
+    "lomo.components": 40,
+    "methods.learners": ["sltrl"],
+    "nightly.settle_seconds": 0,
+}
+
+
+def environment(**more):
+    path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
+    return {**os.environ, "PATH": path, **more}
+
+
+def run(*command, cwd=None, ok=True, **variables):
+    done = subprocess.run(
+        [*map(str, command)], cwd=cwd, env=environment(**variables), capture_output=True, text=True
+    )
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=600, pause=0.1):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
+    return value
+
+
+class Workspace:
+    def __init__(self, folder):
+        self.folder = folder
+
+    @classmethod
+    def make(cls, folder, source, changes=None):
+        run("reid", "init", folder, "--source", source)
+        return cls(folder).set({**TINY, **(changes or {})})
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def set(self, changes):
+        params = self / "params.yaml"
+        params.write_text(render_params({**read_changes(params), **changes}), "utf-8")
+        return self
+
+    def run(self, *command, **options):
+        return run(*command, cwd=self.folder, **options)
+
+    def start(self, *command, **variables):
+        """In a session of its own, with its output in `log`."""
+        self.log = self.folder.parent / f"{self.folder.name}.log"
+        with self.log.open("w") as log:
+            return subprocess.Popen(
+                [*map(str, command)], cwd=self.folder, env=environment(**variables),
+                stdout=log, stderr=log, stdin=subprocess.DEVNULL, start_new_session=True,
+            )  # fmt: skip
+
+    def processes(self):
+        everyone = psutil.process_iter(["cwd", "cmdline"])
+        inside = [p for p in everyone if Path(p.info["cwd"] or "/").is_relative_to(self.folder)]
+        return [p.info["cmdline"] for p in inside if p.pid != os.getpid()]
+
+    def json(self, name):
+        return json.loads((self / name).read_text("utf-8"))
+
+    def mlflow(self):
+        from reid.tasks.store import MlflowClient
+
+        return MlflowClient(f"sqlite:///{self / 'mlflow.db'}")
+
+    def runs(self):
+        client = self.mlflow()
+        return client.search_runs([e.experiment_id for e in client.search_experiments()])
