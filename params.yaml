@@ -148,7 +148,6 @@ nightly:
   floor: null                 # the first champion's mAP must be this many times that of random vectors
   keep: null                  # how many of the latest unpromoted models to keep
   notify: null                # Prefect notification blocks, such as [slack-webhook/team]
-  work_pool: null             # deploy to this Prefect work pool instead of serving here
 
 # Where `reid study all` finds the papers' datasets, besides the workspace's own.
 studies:

@@ -26,12 +26,8 @@ def run_once() -> str:
 
 
 def serve(port: int) -> None:
-    """Serve until stopped or, given a work pool, leave the runs to its workers."""
+    """Serve until stopped, on the configured Prefect server or else on one started here."""
     nightly, home = checked(read_changes()).nightly, paths.home()
-    if nightly.work_pool and not PREFECT_API_URL.value():
-        raise ReidError(
-            "nightly.work_pool needs a Prefect server of your own. Set PREFECT_API_URL."
-        )
     deployment: dict[str, Any] = {
         "name": f"reidflow-{tracking.workspace_id()[:6]}",
         "description": f"Nightly retraining in {home}",
@@ -40,11 +36,6 @@ def serve(port: int) -> None:
         "entrypoint_type": EntrypointType.MODULE_PATH,
     }
     when = f"at `{nightly.cron}` ({nightly.timezone})"
-    if nightly.work_pool:
-        pooled: Any = nightly_flow.to_deployment(**deployment, work_pool_name=nightly.work_pool)
-        pooled.apply()
-        log.info("Deployed to the work pool %s, to run %s.", nightly.work_pool, when)
-        return
     with ExitStack() as stack:
         if not (api := PREFECT_API_URL.value()):
             api = f"{stack.enter_context(prefect_server(port))}/api"

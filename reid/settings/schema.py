@@ -94,8 +94,6 @@ class NightlySettings(Section):
     """how many of the latest unpromoted models to keep"""
     notify: list[str] = Field(default=[])
     """Prefect notification blocks, such as [slack-webhook/team]"""
-    work_pool: str | None = None
-    """deploy to this Prefect work pool instead of serving here"""
 
     @field_validator("cron")
     @classmethod

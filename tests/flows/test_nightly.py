@@ -1,4 +1,4 @@
-"""Nights in a row in one workspace, against real Prefect, DVC and MLflow. The tests run in order."""
+"""Nights in a row, against real Prefect, DVC and MLflow. The tests run in order."""
 
 import json
 import shutil

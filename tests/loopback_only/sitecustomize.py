@@ -1,4 +1,4 @@
-"""With this folder on PYTHONPATH, Python records the hosts it turns to, and reaches only loopback."""
+"""With this folder on PYTHONPATH, Python logs the hosts it turns to, and reaches only loopback."""
 
 import os
 import sys
