@@ -14,7 +14,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.states import Completed, Failed, State
 
-from reid.data.datasets import DATASETS
+from reid.data.splits import Split
 from reid.errors import PassingError, ReidError, explain
 from reid.flows.code_digest import code_digest
 from reid.flows.locking import workspace_lock
@@ -78,9 +78,12 @@ def _night(changes: Changes, blocks: list[str]) -> State[Any]:
     write_json(LAST, last)
 
     settings = checked({**changes, **NETWORK_ONLY})
-    if not DATASETS[settings.dataset.name].has_gate or settings.dataset.score_on != "test":
-        raise ReidError("Nightly retraining needs gate people. Use a custom dataset, or demo.")
     take_in()
+    if "gate" not in set(Split.read(paths.NIGHTLY / paths.SPLITS).rows.subset):
+        raise ReidError(
+            "A champion is chosen on gate people, and this split has none. Use your own data or "
+            "demo; in a manifest, give some people the subset gate, or no subset."
+        )
     if (inputs := _inputs(settings)) == last["inputs"]:
         return Completed(name="Unchanged", message="Data, settings and code are unchanged.")
     retrain(settings)

@@ -14,6 +14,7 @@ def configure() -> None:
         "SERVER_MEMO_STORE_PATH": str(folder / "memo_store.toml"),
         "SERVER_EPHEMERAL_ENABLED": "true",
         "SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "240",
+        "SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
         "SERVER_ANALYTICS_ENABLED": "false",
         "SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "SERVER_LOGGING_LEVEL": "CRITICAL",

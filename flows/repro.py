@@ -32,7 +32,7 @@ def run() -> None:
         failures = run_pipeline({name: stage for name, stage in graph.items() if name in stale})
         tracking.close_dead_runs()
     if "train" in graph and "train" not in failures:
-        shutil.rmtree(paths.CHECKPOINTS, ignore_errors=True)
+        _drop_checkpoints()
     if failures:
         _report_the_rest(failures)
     elif "DVC_EXP_BASELINE_REV" in os.environ:  # `dvc exp run` saves only what its own DVC made.
@@ -52,6 +52,17 @@ def _stale() -> set[str]:
     if status.returncode:
         raise PassingError(f"dvc status failed: {status.stderr.strip()}")
     return {name.rpartition(":")[2] for name in json.loads(status.stdout)}
+
+
+def _drop_checkpoints() -> None:
+    """Once DVC has recorded a model that was trained here.
+
+    One that it only restored says nothing: a study restores its finished rows before it resumes
+    the row that was stopped.
+    """
+    key = Plan(**read_json(paths.plan("train"))).key(paths.SPLITS)
+    if paths.checkpoints(key).exists():
+        shutil.rmtree(paths.CHECKPOINTS)
 
 
 def _report_the_rest(failures: dict[str, Failure]) -> None:

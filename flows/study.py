@@ -97,7 +97,7 @@ def _papers_data(settings: Settings, dataset: str) -> Changes | None:
 
 def _save(title: str, study: Study, scores: Scores, text: str, results: list[MethodResult]) -> None:
     """Write the files, and one MLflow run that is the parent of the rows' runs."""
-    published = {name: row.published for name, row in study.all_rows().items()}
+    published = {name: study.published(name) for name in scores}
     protocol, stem = results[0].protocol, paths.STUDIES / title
     figure = study_figure(f"{study.title}\n{protocol.label}", scores, published)
     write_json(Path(f"{stem}.json"), scores)

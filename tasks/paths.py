@@ -36,6 +36,10 @@ def model(method: str, trial: int = 0) -> Path:
     return Path("models", method, f"trial-{trial}" if trial else "")
 
 
+def checkpoints(key: str) -> Path:
+    return CHECKPOINTS / key[:16]
+
+
 def features(method: str) -> Path:
     return Path("features", f"{method}.parquet")
 

@@ -10,10 +10,10 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-from reid.storage import atomic
+from reid.storage import atomic, read_json, write_json
 from reid.tasks import paths
 
-ARTIFACTS = "mlruns"
+ARTIFACTS, SQLITE = "mlruns", "sqlite:///"
 STORED_PATHS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -23,15 +23,13 @@ STORED_PATHS = {
 
 
 def is_local() -> bool:
-    return tracking_uri() == _local_uri()
+    return tracking_uri() == f"{SQLITE}{paths.home() / 'mlflow.db'}"
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _local_uri()
-
-
-def _local_uri() -> str:
-    return f"sqlite:///{paths.home() / 'mlflow.db'}"
+    """A relative SQLite path is anchored, so that it means the same in a child workspace."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+    return f"{SQLITE}{paths.home() / uri.removeprefix(SQLITE)}" if uri.startswith(SQLITE) else uri
 
 
 def client() -> MlflowClient:
@@ -46,7 +44,7 @@ def _client(uri: str, home: Path) -> MlflowClient:
         with FileLock(home / paths.STATE / "mlflow.lock"):
             if not (home / "mlflow.db").exists():
                 with atomic(home / "mlflow.db") as partial:
-                    SqlAlchemyStore(f"sqlite:///{partial}", str(home / ARTIFACTS)).engine.dispose()
+                    SqlAlchemyStore(f"{SQLITE}{partial}", str(home / ARTIFACTS)).engine.dispose()
             _follow_move(home)
     return MlflowClient(uri)
 
@@ -65,11 +63,12 @@ def experiment(name: str) -> str:
 
 def _follow_move(home: Path) -> None:
     """MLflow stores absolute paths, and has no call to change them when a workspace moves."""
-    with closing(sqlite3.connect(home / "mlflow.db", timeout=60)) as database, database:
-        query = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
-        [default] = database.execute(query).fetchone()
-        old, new = default.removesuffix("0"), f"{home / ARTIFACTS}/"
-        if old == new:
-            return
-        for table, column in STORED_PATHS.items():
-            database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new))
+    record, new = home / paths.STATE / "artifacts.json", f"{home / ARTIFACTS}/"
+    old = read_json(record) if record.exists() else None
+    if old not in (None, new):
+        with closing(sqlite3.connect(home / "mlflow.db", timeout=60)) as database, database:
+            for table, column in STORED_PATHS.items():
+                update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                database.execute(update, (old, new))
+    if old != new:
+        write_json(record, new)

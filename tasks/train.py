@@ -40,7 +40,7 @@ def run(plan: Plan) -> None:
         require_people(rows.person_id.nunique(), len(rows), training.train.people_per_batch)
     log.info("on %s", choose_device(training.train.device))
     key = plan.key(paths.SPLITS)
-    work = paths.CHECKPOINTS / key[:16]
+    work = paths.checkpoints(key)
     work.mkdir(parents=True, exist_ok=True)
     with (
         FileLock(work / "lock"),

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from reid.classic.learners.base import Learner
 from reid.classic.pca import fit_pca
 from reid.classic.projection import Floats, Projection
+from reid.errors import ReidError
 from reid.retrieval.labels import Labels
 from reid.retrieval.ranking import rank_embeddings
 
@@ -37,6 +38,8 @@ def choose(
     """The candidate with the best mAP on held-out people, each image against the others."""
     if len(candidates) == 1:
         return candidates[0]
+    if not all(held_out.any() for held_out in folds):
+        raise ReidError("Choosing among listed values needs validation people. Give one value.")
     totals = np.zeros(len(candidates))
     for held_out in folds:
         for number, projection in enumerate(fit_without(candidates, x, labels, held_out, seed)):

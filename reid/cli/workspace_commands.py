@@ -19,18 +19,17 @@ def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     dataset: Annotated[
         str | None,
-        Option(
-            help="demo, viper, market1501, cuhk03 or custom. [default: demo; custom with --source]"
-        ),
+        Option(help="demo, viper, market1501, cuhk03 or custom. [default: demo, or by the source]"),
     ] = None,
     source: Annotated[str | None, Option(help="A URL, an archive, a folder or a manifest.")] = None,
     splits: Annotated[str | None, Option(help="VIPeR's trials, as a JSON file.")] = None,
     recipe: Annotated[str, Option(help="quick, paper or strong.")] = "quick",
 ) -> None:
     """Make a workspace in which `dvc repro` works."""
+    from reid.data.intake import recognise
     from reid.flows.workspace import init_workspace
 
-    name = dataset or ("custom" if source else "demo")
+    name = dataset or (recognise(Path(source)) if source else "demo")
     changes = {"dataset.name": name, "dataset.source": source, "dataset.splits": splits}
     init_workspace(folder, {**changes, "recipe": recipe})
     typer.echo(f"Made a workspace for {name}. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")

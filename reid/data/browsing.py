@@ -59,7 +59,7 @@ def _benchmark(name: str, root: Path, cache: Path) -> Listing:
     dataset = open_dataset(DatasetSettings(name=name))
     log.info("%s: %s", dataset.title, dataset.terms)
     if name == "market1501":
-        listing = scan_folders(root, dataset.title, ["query", "bounding_box_test"])
+        listing = scan_folders(root, dataset.title, dataset.marks)
         listing.entries = [entry for entry in listing.entries if entry.person_id != JUNK]
         return listing
     listing = dataset.scan(root, cache)

@@ -46,13 +46,11 @@ def open_dataset(settings: DatasetSettings) -> Dataset:
 
 def recognise(root: Path) -> str:
     """The benchmark whose top-level layout a folder has, at any depth of wrapping, or `custom`."""
-    marks = {"market1501": "bounding_box_test", "viper": "cam_a", "cuhk03": "cuhk-03.mat"}
     while root.is_dir():
-        children = {path.name: path for path in root.iterdir() if path.name[0] not in "._"}
-        for name, mark in marks.items():
-            if mark in children:
+        for name, dataset in DATASETS.items():
+            if dataset.marks and all((root / mark).exists() for mark in dataset.marks):
                 return name
-        folders = [path for path in children.values() if path.is_dir()]
+        folders = [path for path in root.iterdir() if path.is_dir() and path.name[0] not in "._"]
         if len(folders) != 1:
             break
         root = folders[0]

@@ -59,6 +59,10 @@ class Study(Section):
         named = {" ".join(f"{key}={value}" for key, value in cell.items()): cell for cell in cells}
         return {**self.rows, **{name: Row(settings=cell) for name, cell in named.items()}}
 
+    def published(self, name: str) -> dict[str, float]:
+        """A row's figures stand beside both query directions: the paper does not say its own."""
+        return self.all_rows().get(name.removesuffix("/reversed"), Row()).published
+
     def changes(self, row: Row, dataset: str) -> Changes:
         """A row's settings, with every method switched off that it does not need."""
         method = row.method or self.method

@@ -11,7 +11,7 @@ rows:
     published: {rank1: 13.13, rank5: 27.69, rank10: 37.97, rank15: 44.78, rank20: 51.11}
   lomo_itml:
     method: lomo_itml
-    settings: {itml: {components: [100, 200], gamma: [0.01, 0.1]}}
+    settings: {itml: {components: [100, 200], gamma: [10, 100]}}
     published: {rank1: 23.10, rank5: 51.74, rank10: 66.61, rank15: 76.11, rank20: 83.54}
   lomo_lmnn:
     method: lomo_lmnn

@@ -36,9 +36,9 @@ def study_scores(study: Study, results: dict[str, list[MethodResult]]) -> Scores
 
 def study_text(study: Study, scores: Scores, notes: list[str]) -> str:
     """Markdown that also reads well in a terminal."""
-    rows, published = [], {name: row.published for name, row in study.all_rows().items()}
+    rows = []
     for name, row in scores.items():
-        theirs = published.get(name.removesuffix("/reversed"), {})
+        theirs = study.published(name)
         rows.append([
             name.replace("|", "\\|"),
             *(with_interval(row, score) for score in COMPARED),

@@ -61,7 +61,7 @@ def test_a_manifest_gives_subsets_and_a_person_has_one(source):
     given = lambda f: f.person_id.astype(int).lt(40).map({True: "Train", False: "TEST"})  # noqa: E731
     found = subsets(manifest(source, subset=given))
     assert {found[f"{n:04}"] for n in range(40, 60)} == {"gallery"}
-    assert {found[f"{n:04}"] for n in range(40)} == {"train", "validation", "gate"}
+    assert {found[f"{n:04}"] for n in range(40)} == {"train"}
     report = check(manifest(source, subset=["test"] + ["train"] * 239))
     assert not report["usable"] and "person 0000 is in test and train" in str(report["problems"])
 
@@ -77,6 +77,24 @@ def test_a_manifest_gives_subsets_and_a_person_has_one(source):
 )
 def test_the_protocol_names_the_rule_that_applies(source, columns, rule):
     assert check(manifest(source, **columns))["protocol"] == f"custom/cross-{rule}"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "merged"),
+    [
+        ("{folder}/{person}_c{camera}s1_{n}.jpg", True),
+        ("{folder}/img_c{camera}_{n}.jpg", True),
+        ("day{camera}/{person}_c{camera}s1_{n}.jpg", False),
+        ("track{n}/{person}_c{camera}s1_{n}.jpg", False),
+    ],
+)
+def test_a_folder_for_each_person_beats_the_file_names(crops, tmp_path, pattern, merged):
+    for n, (file, person, camera) in enumerate(drawn(crops)):
+        name = pattern.format(folder=max(person, "0001"), person=person, camera=camera, n=n)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(file, tmp_path / name)
+    report = check(tmp_path)
+    assert (report["people"], report["cameras"]) == (59 if merged else 60, 3)
 
 
 def test_neighbouring_frames_are_one_group(source):

@@ -16,7 +16,7 @@ class Itml(Learner):
     Bregman projections (their Algorithm 1).
     """
 
-    gamma: PositiveFloat = 0.1
+    gamma: PositiveFloat = 10
     """price of slack; higher fits the constraints more closely"""
     sweeps: PositiveInt = 10
     """passes over the constraints"""

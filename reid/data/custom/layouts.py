@@ -27,9 +27,10 @@ def scan_source(source: Path) -> Listing:
     images = images_among(files) + [file for file in files if file.suffix.lower() in UNREAD_IMAGES]
     if not images:
         raise ReidError(f"{source} holds no images and no manifest. Check the path.")
-    if has_market_names(images):
+    folders = _unwrapped(images)
+    if _names_say_who(images, folders):
         return scan_names(source, images)
-    return _scan_people(source, images)
+    return _scan_people(source, images, folders)
 
 
 def find_manifest(root: Path, files: list[PurePosixPath]) -> Path | None:
@@ -41,28 +42,37 @@ def find_manifest(root: Path, files: list[PurePosixPath]) -> Path | None:
     return manifests[0] if manifests else None
 
 
-def has_market_names(images: list[PurePosixPath]) -> bool:
-    """Whether names say who is shown. In `alice/img_c1_5.jpg` they do not, and the folder does."""
-    named = [(name["person"], f.parent) for f in images if (name := NAME.match(f.name))]
-    people, folders = {person for person, _ in named}, {folder for _, folder in named}
-    numbered = all(person.lstrip("-").isdecimal() for person in people)
-    return 2 * len(named) > len(images) and (numbered or len(people) > len(folders))
+def _unwrapped(images: list[PurePosixPath]) -> list[list[str]]:
+    """Each image's folders, without those that wrap the whole dataset."""
+    # macOS spells accents in file names apart from their letters.
+    folders = [[unicodedata.normalize("NFC", name) for name in f.parts[:-1]] for f in images]
+    while len({own[0] for own in folders if own}) == 1 and any(len(own) > 1 for own in folders):
+        folders = [own[1:] for own in folders]
+    return folders
 
 
-def _scan_people(root: Path, images: list[PurePosixPath]) -> Listing:
-    """PERSON/FILE or PERSON/CAMERA/FILE, below any folders that wrap the whole dataset."""
-    paths, wrappers = [file.parts for file in images], 0
-    while len({parts[wrappers] for parts in paths if len(parts) > wrappers + 1}) == 1 and any(
-        len(parts) > wrappers + 2 for parts in paths
-    ):
-        wrappers += 1
+def _names_say_who(images: list[PurePosixPath], folders: list[list[str]]) -> bool:
+    """Market-style names do, unless there is also about one folder for each person.
+
+    Then the folders win, because moving files is how people merge and rename ids.
+    """
+    names = [NAME.match(file.name) for file in images]
+    pairs = {(n["person"], tuple(own[:1])) for n, own in zip(names, folders, strict=True) if n}
+    people, tops = {person for person, _ in pairs}, {top for _, top in pairs}
+    by_folder = len(tops) > 1 and (
+        len(people) == 1 or len(pairs) < 1.5 * min(len(people), len(tops))
+    )
+    return 2 * names.count(None) < len(names) and not by_folder
+
+
+def _scan_people(root: Path, images: list[PurePosixPath], folders: list[list[str]]) -> Listing:
+    """PERSON/CAMERA/FILE, or PERSON/FILE with the camera in a Market-style name or unknown."""
     listing = Listing([])
-    for file in images:
-        # macOS spells accents in file names apart from their letters.
-        folders = [unicodedata.normalize("NFC", name) for name in file.parts[wrappers:-1]]
-        if len(folders) in (1, 2):
-            name = "/".join([*folders, file.name])
-            listing.entries.append(Entry(root / file, name, *folders))
+    for file, own in zip(images, folders, strict=True):
+        if len(own) in (1, 2):
+            name = NAME.match(file.name)
+            camera = own[1] if own[1:] else name["camera"] if name else None
+            listing.entries.append(Entry(root / file, "/".join([*own, file.name]), own[0], camera))
         else:
             message = f"{file}: it is not in PERSON/ or PERSON/CAMERA/"
             listing.problems.append(Problem("broken", message))

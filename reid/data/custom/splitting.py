@@ -18,19 +18,11 @@ def side_of(subset: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def person_subsets(index: pd.DataFrame) -> dict[str, str]:
-    """What the source says, else what the id's hash says.
-
-    A source that names only training and test people gives up the share of its training people
-    that the hash would hold out for validation and the gate.
-    """
+    """What the manifest says, else what the id's hash says."""
     given = side_of(index.subset).groupby(index.person_id).first()
-    missing = {"validation", "gate"} - set(given) if given.notna().all() else set()
-    bounds, subsets = np.cumsum(list(SHARES.values()))[:-1], {}
-    for person, subset in given.items():
-        drawn = list(SHARES)[np.searchsorted(bounds, lot(str(person), "subset"), "right")]
-        by_hash = pd.isna(subset) or (subset == "train" and drawn in missing)
-        subsets[str(person)] = drawn if by_hash else subset
-    return subsets
+    names, bounds = list(SHARES), np.cumsum(list(SHARES.values()))[:-1]
+    drawn = {p: names[np.searchsorted(bounds, lot(p, "subset"), "right")] for p in given.index}
+    return drawn | given.dropna().to_dict()
 
 
 def split_people(index: pd.DataFrame, rule: str) -> Split:
@@ -38,7 +30,9 @@ def split_people(index: pd.DataFrame, rule: str) -> Split:
     group = rows[GROUP_COLUMNS[rule]]
     subset = rows.person_id.map(person_subsets(rows))
     scorable = group.groupby(rows.person_id).transform("nunique") > 1
-    _require_enough(rows.person_id, subset, scorable, rule)
+    # A manifest that assigns everybody may do without validation and gate people.
+    needed = ["train", "test"] if rows.subset.notna().all() else list(SHARES)
+    _require_enough(rows.person_id, subset.where(scorable | (subset == "train")), needed, rule)
     side = _is_query(rows.person_id, group).map({True: "query", False: "gallery"})
     side = rows.subset.where(rows.subset.isin(["query", "gallery"]), side)
     rows = rows.assign(trial=0, subset=subset.mask(subset == "test", side))
@@ -54,13 +48,12 @@ def _is_query(person: "pd.Series[str]", group: "pd.Series[str]") -> "pd.Series[b
 
 
 def _require_enough(
-    person: "pd.Series[str]", subset: "pd.Series[str]", scorable: "pd.Series[bool]", rule: str
+    person: "pd.Series[str]", subset: "pd.Series[str]", needed: list[str], rule: str
 ) -> None:
-    usable = scorable | (subset == "train")
-    counts = {name: person[usable & (subset == name)].nunique() for name in SHARES}
+    counts = {name: person[subset == name].nunique() for name in needed}
     if min(counts.values()) >= MIN_PEOPLE:
         return
-    more = max(math.ceil((2 * MIN_PEOPLE - counts[name]) / SHARES[name]) for name in SHARES)
+    more = max(math.ceil((2 * MIN_PEOPLE - counts[name]) / SHARES[name]) for name in needed)
     raise ReidError(
         f"Too few people: {person.nunique()} people in {len(person)} images give "
         f"{', '.join(f'{count} for {name}' for name, count in counts.items())}, and each subset "

@@ -15,13 +15,15 @@ from reid.errors import ReidError
 
 
 class Dataset(ABC):
-    """The first of `protocols` is the default. A `benchmark` tolerates no broken file."""
+    """The first of `protocols` is the default. A `benchmark` tolerates no broken file. A folder
+    that holds all of `marks` is taken for this dataset when none is named.
+    """
 
     title: ClassVar[str]
     terms: ClassVar[str]
     protocols: ClassVar[tuple[str, ...]]
     benchmark: ClassVar[bool] = True
-    has_gate: ClassVar[bool] = False
+    marks: ClassVar[tuple[str, ...]] = ()
     takes_splits: ClassVar[bool] = False
     page: ClassVar[str] = ""
     url: ClassVar[str | None] = None

@@ -30,6 +30,7 @@ class Cuhk03(Dataset):
     title = "CUHK03"
     terms = "For academic research only. Cite Li, Zhao, Xiao and Wang, 2014."
     protocols = ("classic-labeled", "classic-detected", "new-labeled", "new-detected")
+    marks = ("cuhk-03.mat",)
     page = "http://www.ee.cuhk.edu.hk/~xgwang/CUHK_identification.html"
 
     def scan(self, root: Path, cache: Path) -> Listing:

@@ -18,7 +18,6 @@ class Custom(Dataset):
     terms = ""
     protocols = ("auto",)
     benchmark = False
-    has_gate = True
 
     def scan(self, root: Path, cache: Path) -> Listing:
         return scan_source(root)

@@ -21,7 +21,6 @@ class Demo(Dataset):
     title = "the synthetic demo"
     terms = "Drawn figures, not people. Its scores are no evidence of accuracy."
     protocols = ("cross-camera",)
-    has_gate = True
 
     def locate(self, cache: Path) -> Path:
         folder = cache / f"demo-{PEOPLE}-{file_digest(Path(figures.__file__))[:8]}"

@@ -23,6 +23,7 @@ class Market1501(Dataset):
     title = "Market-1501"
     terms = "For research only: no redistribution and no commercial use. Cite Zheng et al., 2015."
     protocols = ("single-query",)
+    marks = ("query", "bounding_box_test")
     page = "http://www.liangzheng.org/Project/project_reid.html"
 
     def scan(self, root: Path, cache: Path) -> Listing:

@@ -26,6 +26,7 @@ class Viper(Dataset):
     title = "VIPeR"
     terms = "For research. Cite Gray, Brennan and Tao, 2007."
     protocols = ("query-cam_b", "query-cam_a")
+    marks = ("cam_a/000_45.bmp", "cam_b")
     takes_splits = True
     page = "https://vision.soe.ucsc.edu/node/178"
     url = "http://users.soe.ucsc.edu/~manduchi/VIPeR.v1.0.zip"
