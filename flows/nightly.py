@@ -12,6 +12,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.blocks.core import Block
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
+from prefect.runtime import task_run
 from prefect.states import Completed, Failed, State
 
 from reid.data.splits import Split
@@ -43,6 +44,7 @@ def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
 
 
 step = task(
+    task_run_name=lambda: task_run.task_name,
     cache_policy=NO_CACHE,
     retries=len(RETRY_SECONDS),
     retry_delay_seconds=RETRY_SECONDS,

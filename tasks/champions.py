@@ -80,8 +80,8 @@ def prune(keep: int) -> None:
             client.delete_tag(str(version.run_id), f"{tracking.MODEL}.digest")
         with suppress(MlflowException):
             model = client.get_logged_model(str(version.source).removeprefix("models:/"))
-            location, uri = model.artifact_location, store.tracking_uri()
-            get_artifact_repository(location, tracking_uri=uri).delete_artifacts()
+            files = get_artifact_repository(model.artifact_location, store.tracking_uri())
+            files.delete_artifacts()
             client.delete_logged_model(model.model_id)
         client.delete_model_version(NAME, version.version)
 

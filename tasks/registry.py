@@ -45,9 +45,13 @@ def model_folder(model: str) -> Iterator[Path]:
 
             from reid.tasks import store
 
-            store.client()
-            uri = store.tracking_uri()
-            root = download_artifacts(model, dst_path=scratch, tracking_uri=uri, registry_uri=uri)
+            # Given a models:/ URI, MLflow would look parts of it up in its global store, not ours.
+            client, place = store.client(), pinned(model)
+            if version := re.fullmatch(r"models:/([^/]+)/(\d+)", place):
+                place = client.get_model_version_download_uri(*version.groups())
+            if logged := re.fullmatch(r"models:/(m-\w+)", place):
+                place = client.get_logged_model(logged[1]).artifact_location
+            root = download_artifacts(place, dst_path=scratch, tracking_uri=store.tracking_uri())
         yield Path(root, "artifacts", "model")
 
 

@@ -1,5 +1,7 @@
 """The `reid` command. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -20,6 +22,10 @@ app.add_typer(model_commands.app)
 
 
 def main() -> None:
+    # Importing torch, MLflow and Prefect makes millions of objects that all stay alive. Looking for
+    # garbage among them, then and again at exit, is a third of a short stage's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     prefix = f"{sys.argv[2]}: " if sys.argv[1:2] == ["stage"] and sys.argv[2:] else ""
     handler.setFormatter(logging.Formatter("%(prefix)s%(message)s", defaults={"prefix": prefix}))

@@ -27,7 +27,7 @@ rows:
     published: {rank1: 30.54, rank5: 61.87, rank10: 76.27, rank15: 82.75, rank20: 88.45}
   lomo_lfda:
     method: lomo_lfda
-    settings: {lfda: {components: [100, 300], regularisation: [0.1, 1]}}
+    settings: {lfda: {components: [100, 300], regularisation: [0.03, 0.1]}}
     published: {rank1: 31.90, rank5: 62.25, rank10: 76.58, rank15: 83.04, rank20: 87.37}
   lomo_xqda:
     method: lomo_xqda

@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -18,6 +19,17 @@ from reid.data.figures import draw_dataset
 from tests.workspaces import Workspace, free_port, wait_until
 
 BETTER = {"train.epochs": 25, "nightly.from_champion": True}
+# In one process, to start Prefect's server once.
+THIRTY_NIGHTS = """
+import pathlib, sys
+from reid.flows import prefect_setup
+prefect_setup.configure()
+from reid.data.figures import draw_dataset
+from reid.flows.schedule import run_once
+for first in range(60, 180, 4):
+    draw_dataset(pathlib.Path(sys.argv[1]), range(first, first + 4), cameras=3, shots=2)
+    run_once()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -115,8 +127,8 @@ def test_a_better_one_is_promoted_without_the_people_either_has_seen(space, inbo
     space.run("reid", "embed", crops(space), "-o", "gallery.parquet")
     names = pd.DataFrame({"person_id": [*map(str, range(50))], "subset": None}, dtype="str")
     gate_id = next(name for name, subset in person_subsets(names).items() if subset == "gate")
-    trained = space.json(".reid/nightly/models/two_branch/trained_on.json")["people"][0]
-    (crops(space) / trained.removeprefix("custom/")).rename(crops(space) / gate_id)
+    split = pd.read_parquet(space / ".reid/champions/1/splits.parquet")
+    (crops(space) / split.person_id[split.subset == "train"].iloc[0]).rename(crops(space) / gate_id)
 
     assert "Promoted: version 3" in night(space.set(BETTER)).stdout
     figures = (
@@ -179,9 +191,7 @@ def test_compare_and_rollback(space):
 def test_thirty_nights_store_the_data_about_once(crops, tmp_path):
     source = shutil.copytree(crops, tmp_path / "crops")
     space = Workspace.make(tmp_path / "space", source, {"train.epochs": 1, "nightly.floor": 0})
-    for number in range(30):
-        draw_dataset(source, range(60 + 4 * number, 64 + 4 * number), cameras=3, shots=2)
-        night(space)
+    space.run(sys.executable, "-c", THIRTY_NIGHTS, source)
 
     def stored(*patterns):
         files = [
