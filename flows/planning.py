@@ -41,8 +41,8 @@ def checked(changes: Changes) -> Settings:
     dataset = open_dataset(settings.dataset)
     if settings.dataset.splits and not dataset.takes_splits:
         raise ReidError(f"dataset.splits is for VIPeR, not for {dataset.title}. Set it to null.")
-    if settings.train.refit and not dataset.benchmark:
-        raise ReidError("On your own data the validation people stay unseen. Unset train.refit.")
+    if settings.train.refit and not dataset.refit:
+        raise ReidError(f"In {dataset.title} the validation people stay unseen. Unset train.refit.")
     if settings.methods.two_branch and settings.train.device not in ("auto", "cpu"):
         from reid.deep.device import choose_device
 

@@ -53,12 +53,13 @@ def inner_stages(settings: Settings, parent_digest: str | None) -> list[Stage]:
 
 def _network_stages(settings: Settings, parent_digest: str | None) -> list[Stage]:
     training, data = settings.training.model_dump(), [paths.IMAGES, paths.SPLITS]
-    if NETWORK in settings.methods.fuse:  # Its weight is chosen on people it must not have seen.
-        training["train"]["refit"] = False
+    dataset = DATASETS[settings.dataset.name]
+    if dataset.refit and NETWORK in settings.methods.fuse:
+        training["train"]["refit"] = False  # Its weight is chosen on people it must not have seen.
     label, _ = describe_method(settings, NETWORK)
     train = {"training": training, "label": label, "parent": parent_digest}
     extract = settings.train.model_dump(include={"trials", "device", "precision"})
-    extract["with_training"] = not DATASETS[settings.dataset.name].benchmark
+    extract["with_training"] = not dataset.benchmark
     model, features = _made_by(NETWORK)
     return [
         Stage("train", "train", train, data, [model], "network"),

@@ -30,7 +30,6 @@ RECIPES: dict[str, Changes] = {
         "network.last_stride": 1,
         "network.pooling": "gem",
         "network.normalise": True,
-        "loss.bn_neck": True,
         "augment.jitter": 0.15,
         "train.epochs": 80,
         "train.people_per_batch": 16,

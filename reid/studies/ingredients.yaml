@@ -1,4 +1,4 @@
-title: Ingredients of the strong recipe, each changed alone, on validation people
+title: Ingredients for a stronger recipe, each changed alone, on validation people
 reference: base
 settings:
   dataset.score_on: validation

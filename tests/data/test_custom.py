@@ -126,6 +126,13 @@ def test_a_shared_image_keeps_a_held_out_person_out_of_training(source):
     assert found["train"] not in subsets(source) and found["gate"] in subsets(source)
 
 
+@pytest.mark.parametrize(("twins", "usable"), [(("12", "12.0"), False), (("Ann", "ann"), True)])
+def test_two_spellings_of_one_id_are_reported(source, twins, usable):
+    renamed = dict(zip(("0001", "0002"), twins, strict=True))
+    report = check(manifest(source, person_id=lambda frame: frame.person_id.replace(renamed)))
+    assert report["usable"] == usable and " and ".join(twins) in report["problems"][0]
+
+
 def test_singletons_are_counted_and_litter_is_not(source):
     (source / "alice").mkdir()
     Image.new("RGB", (9, 20)).save(source / "alice/1.PNG")

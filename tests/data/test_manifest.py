@@ -25,6 +25,7 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , ").encode(),
     "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.split()).encode(),
     "empty columns": CLEAN.replace("\n", ",,\n").encode(),
+    "no last comma": CLEAN.replace(",\n", "\n").encode(),
     "pasted twice": (CLEAN * 2).encode(),
 }
 
@@ -73,8 +74,13 @@ def test_an_unclear_header_is_refused(tmp_path, text, cause):
     ],
 )
 def test_an_ambiguous_row_is_named(tmp_path, row, cause):
-    [problem] = read(tmp_path, f"path,person_id,subset\n1.jpg,5,\n{row}\n".encode()).problems
+    [problem] = read(tmp_path, f"path,person_id,subset\n1.jpg,5,\n{row}".encode()).problems
     assert problem.kind == "fatal" and "row 3" in problem.message and cause in problem.message
+
+
+def test_an_open_quote_does_not_swallow_rows_silently(tmp_path):
+    [problem] = read(tmp_path, b'path,person_id\n1.jpg,"5\n2.jpg,6\n').problems
+    assert problem.kind == "fatal" and "quote open" in problem.message
 
 
 def test_a_manifest_past_the_limit_is_refused(tmp_path):

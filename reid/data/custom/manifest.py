@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -51,11 +51,11 @@ def read_manifest(path: Path) -> Listing:
         if not any(cells) or cells == header:
             continue
         where = f"{path.name}, row {line}"
-        if any(cells[len(header) :]) or any(names[len(cells) :]):
+        if any(cells[len(header) :]):
             message = f"{where}: it has {len(cells)} cells, and the header has {len(header)}"
             listing.problems.append(Problem("fatal", message))
             continue
-        row = {name: cell or None for name, cell in zip(names, cells, strict=False)}
+        row = {name: cell or None for name, cell in zip_longest(names, cells) if name}
         file = Path((row["path"] or "").replace("\\", "/"))
         subset = (row.get("subset") or "").lower() or None
         labels = (row["person_id"], row.get("camera_id"), row.get("track_id"), subset)
@@ -71,6 +71,8 @@ def read_manifest(path: Path) -> Listing:
 def _problem(where: str, entry: Entry, earlier: Entry) -> Problem | None:
     if entry.image_id == "." or entry.person_id is None:
         return Problem("broken", f"{where}: its path or its person_id is empty")
+    if any(re.search("[\r\n]", label or "") for label in entry[1:]):
+        return Problem("fatal", f"{where}: a cell runs over several lines. Is a quote open?")
     if re.fullmatch(r"\d[.,]\d+E\+\d+", entry.person_id):
         cause = "a number that a spreadsheet has rounded. Save the column as text"
         return Problem("fatal", f"{where}: the person_id {entry.person_id} is {cause}")

@@ -8,7 +8,7 @@ from reid.data.listing import Problem
 
 def screen(index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
     """Keep one of a person's identical files, and none that two people share."""
-    problems = _straddlers(index)
+    problems = _straddlers(index) + _lookalikes(index.person_id) + _lookalikes(index.camera_id)
     copies = index[index.duplicated("digest", keep=False)].sort_values("image_id")
     subsets, dropped, barred = person_subsets(index), set(), set()
     for _, group in copies.groupby("digest"):
@@ -38,4 +38,18 @@ def _straddlers(index: pd.DataFrame) -> list[Problem]:
         Problem("fatal", f"person {person} is in {' and '.join(sorted(names))}; choose one")
         for person, names in sides.items()
         if len(names) > 1
+    ]
+
+
+def _lookalikes(ids: "pd.Series[str]") -> list[Problem]:
+    """Ids are text, so these would count apart. 12 beside 12.0 is a spreadsheet's doing."""
+    names = ids.dropna().drop_duplicates().sort_values()
+    spellings = {
+        ("fatal", "write it one way"): names.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True),
+        ("lookalike", "they count as different"): names.str.casefold(),
+    }
+    return [
+        Problem(kind, f"{ids.name} {' and '.join(group)} look like one id; {remedy}")
+        for (kind, remedy), plain in spellings.items()
+        for _, group in names[plain.duplicated(keep=False)].groupby(plain)
     ]

@@ -16,7 +16,8 @@ from reid.errors import ReidError
 
 class Dataset(ABC):
     """The first of `protocols` is the default. A `benchmark` tolerates no broken file. A folder
-    that holds all of `marks` is taken for this dataset when none is named.
+    that holds all of `marks` is taken for this dataset when none is named. With `refit`, final
+    models also train on the validation people.
     """
 
     title: ClassVar[str]
@@ -24,6 +25,7 @@ class Dataset(ABC):
     protocols: ClassVar[tuple[str, ...]]
     benchmark: ClassVar[bool] = True
     marks: ClassVar[tuple[str, ...]] = ()
+    refit: ClassVar[bool] = True
     takes_splits: ClassVar[bool] = False
     page: ClassVar[str] = ""
     url: ClassVar[str | None] = None

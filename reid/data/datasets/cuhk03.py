@@ -66,7 +66,7 @@ class Cuhk03(Dataset):
             rows = two_view_trials(index, test_people, index.camera_id.str.endswith("_1"))
         else:
             rows = with_validation(index.dropna(subset="subset"))
-        return Split(rows, Protocol("cuhk03", self.protocol, single_shot=classic), refit=True)
+        return Split(rows, Protocol("cuhk03", self.protocol, single_shot=classic), self.refit)
 
 
 def _entry(path: Path) -> Entry:

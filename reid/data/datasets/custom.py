@@ -18,6 +18,7 @@ class Custom(Dataset):
     terms = ""
     protocols = ("auto",)
     benchmark = False
+    refit = False
 
     def scan(self, root: Path, cache: Path) -> Listing:
         return scan_source(root)

@@ -21,6 +21,7 @@ class Demo(Dataset):
     title = "the synthetic demo"
     terms = "Drawn figures, not people. Its scores are no evidence of accuracy."
     protocols = ("cross-camera",)
+    refit = False
 
     def locate(self, cache: Path) -> Path:
         folder = cache / f"demo-{PEOPLE}-{file_digest(Path(figures.__file__))[:8]}"
@@ -40,4 +41,4 @@ class Demo(Dataset):
 
     def split(self, contents: Contents) -> Split:
         protocol = Protocol("demo-synthetic", self.protocol)
-        return Split(with_validation(contents.index), protocol, refit=False)
+        return Split(with_validation(contents.index), protocol, self.refit)

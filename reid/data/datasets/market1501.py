@@ -34,7 +34,7 @@ class Market1501(Dataset):
 
     def split(self, contents: Contents) -> Split:
         rows = contents.index[contents.index.person_id != JUNK]
-        return Split(with_validation(rows), Protocol("market1501", self.protocol), refit=True)
+        return Split(with_validation(rows), Protocol("market1501", self.protocol), self.refit)
 
     def reduce(self, index: pd.DataFrame) -> pd.DataFrame:
         # The distractors share one id and are no person, so they are thinned image by image.

@@ -54,7 +54,7 @@ class Viper(Dataset):
         drawn = [first_by_lot(index.person_id, 0.5, f"trial {n}") for n in range(TRIALS)]
         is_query = index.camera_id == self.protocol.removeprefix("query-")
         rows = two_view_trials(index, test_people or drawn, is_query)
-        return Split(rows, Protocol("viper", name), refit=True)
+        return Split(rows, Protocol("viper", name), self.refit)
 
 
 def _read_trials(path: Path, people: set[str]) -> list[list[str]]:
