@@ -46,8 +46,9 @@ def run_pipeline(graph: Graph) -> dict[str, Failure]:
             if not (state := futures[name].state).is_completed():
                 failures.setdefault(name, Failure(str(state.message), lasting=False))
 
-    @flow(name="pipeline", description="Trains, extracts, evaluates and reports what is stale.")
+    @flow(name="pipeline", flow_run_name=f"dvc repro: {len(graph)} stale")
     def pipeline() -> Any:
+        """Trains, extracts, evaluates and reports what is stale."""
         with ThreadPoolExecutor() as pool:
             branches = ("network", "baseline")
             running = [pool.submit(contextvars.copy_context().run, run_branch, b) for b in branches]
