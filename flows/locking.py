@@ -1,7 +1,7 @@
 """One job at a time in a workspace, whether it is a `dvc repro`, a study or a night."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
@@ -12,12 +12,12 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def workspace_lock() -> Iterator[None]:
+def workspace_lock(say: Callable[[str], None] = log.info) -> Iterator[None]:
     lock = FileLock(paths.STATE / "lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        log.info("another run is at work in this workspace; waiting for it to end")
+        say("another run is at work in this workspace; waiting for it to end")
         lock.acquire()
     try:
         yield

@@ -59,7 +59,7 @@ def nightly_flow(workspace: str) -> State[Any]:
     guard_family(watch_dvc=False)
     blocks: list[str] = []
     try:
-        with workspace_lock():
+        with workspace_lock(relay):
             changes = read_changes()
             blocks = resolve({"nightly.notify": changes.get("nightly.notify")}).nightly.notify
             return _night(changes, blocks)

@@ -19,12 +19,13 @@ from reid.tasks import paths
 from reid.tasks.registry import is_uri
 
 # Hard links keep one copy of the data. They are safe because no stage edits a file in place.
+# With `copy` or `reflink` in the list, DVC would leave the image shards as copies.
 DVC_CONFIG = """\
 [core]
     analytics = false
     check_update = false
 [cache]
-    type = "reflink,hardlink,copy"
+    type = "hardlink,symlink"
 """
 PRIVATE_SUFFIXES = sorted(
     SUFFIXES

@@ -166,6 +166,9 @@ def test_one_broken_image_is_named_and_set_aside_and_old_challengers_are_pruned(
     assert name in done.stderr and name in latest(space, "SELECT data FROM artifact")
     assert versions(space) == {1: "promoted", 3: "promoted", 4: "not promoted"}
     assert len(list((space / "mlruns").rglob("model.safetensors"))) == 3
+    cached = {file.stat().st_ino for file in (space / ".dvc/cache").rglob("*")}
+    shards = list((space / ".reid").rglob("images/*.parquet"))
+    assert len(shards) >= 3 and {shard.stat().st_ino for shard in shards} <= cached
 
 
 def test_many_broken_images_fail_the_night_at_once_and_keep_the_champion(space, inbox):
