@@ -9,6 +9,8 @@ from reid.flows.labels import describe_method
 from reid.settings.schema import FUSION, NETWORK, Settings
 from reid.tasks import paths
 
+HARDWARE = ("device", "precision", "processes", "machines")
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -58,8 +60,11 @@ def _network_stages(settings: Settings, parent_digest: str | None) -> list[Stage
         training["train"]["refit"] = False  # Its weight is chosen on people it must not have seen.
     label, _ = describe_method(settings, NETWORK)
     train = {"training": training, "label": label, "parent": parent_digest}
-    extract = settings.train.model_dump(include={"trials", "device", "precision"})
-    extract["with_training"] = not dataset.benchmark
+    extract = {
+        "trials": settings.train.trials,
+        "with_training": not dataset.benchmark,
+        "hardware": {k: training["train"][k] for k in HARDWARE},
+    }
     model, features = _made_by(NETWORK)
     return [
         Stage("train", "train", train, data, [model], "network"),

@@ -15,6 +15,7 @@ STUDIES = Path("results/studies")
 STATE = Path(".reid")
 SOURCES = STATE / "sources"
 CHECKPOINTS = STATE / "checkpoints"
+JOBS = STATE / "jobs"
 NIGHTLY = STATE / "nightly"
 CHAMPIONS = STATE / "champions"
 INNER_DVC = Path("flows/dvc.yaml")

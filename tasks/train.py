@@ -16,6 +16,7 @@ from reid.deep.device import choose_device
 from reid.deep.model import NetworkModel, load_network, save_network
 from reid.deep.sampler import require_people
 from reid.deep.settings import Training
+from reid.deep.team_training import train_in_team
 from reid.deep.trainer import History, train
 from reid.deep.weights import new_network
 from reid.embedding import embed_all, in_chunks
@@ -28,7 +29,7 @@ from reid.tasks.plan import Plan
 from reid.tasks.registry import model_folder
 
 log = logging.getLogger(__name__)
-METHOD = "two_branch"
+METHOD, PIXELS = "two_branch", "pixels.npy"
 
 
 def run(plan: Plan) -> None:
@@ -67,21 +68,14 @@ def _train_trial(
     if s.epochs:
         rows = split.fitting(trial)
         size = (network.settings.height, network.settings.width)
-        pixels = _decode_once(table, rows, size, work / "pixels.npy")
+        pixels = _decode_once(table, rows, size, work / PIXELS)
         labels = Labels.of(rows, split.protocol.rule).person
-
-        def after_epoch(history: History) -> None:
-            row = history[-1]
-            log.info(
-                "epoch %d: loss %.2f, %.0f%% right",
-                row["epoch"],
-                row["loss"],
-                100 * row["accuracy"],
-            )
-            curves(history)
-
         checkpoint = work / f"trial-{trial}.safetensors"
-        history = train(network, pixels, labels, training, checkpoint, after_epoch)
+        if s.team_size > 1:
+            jobs = paths.home() / paths.JOBS
+            history = train_in_team(network, work / PIXELS, labels, training, checkpoint, jobs)
+        else:
+            history = train(network, pixels, labels, training, checkpoint, curves)
         seen |= TrainedOn.of(rows, dataset)
     # Timings would make equal models differ, and everything after them stale.
     history = [{k: v for k, v in row.items() if k != "seconds"} for row in history]

@@ -115,6 +115,17 @@ def ui(mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
     serve_uis(mlflow_port, prefect_port)
 
 
+@app.command()
+def join() -> None:
+    """Lend this machine to the workspace's training and embedding, until stopped."""
+    _start_flow()
+    from reid.deep import torchrun
+    from reid.tasks import paths
+
+    typer.echo("Waiting for work. Stop with Ctrl-C.", err=True)
+    torchrun.join(paths.JOBS)
+
+
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one stage. DVC calls this."""

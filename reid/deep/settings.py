@@ -1,12 +1,16 @@
 """Settings of the network. The defaults are the paper's; recipes list their differences."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from reid.section import Section
+from reid.suggestions import require_choice
 
 TRUNK_STRIDE = 16
+# By their files, since importing them would import torch.
+LOSSES = sorted(file.stem for file in Path(__file__).with_name("losses").glob("[!_]*.py"))
 
 
 class NetworkSettings(Section):
@@ -51,7 +55,7 @@ class LossSettings(Section):
     """weight of cross-entropy, summed over the heads; 0 switches it off"""
     label_smoothing: float = Field(default=0, ge=0, lt=1)
     """share of the target spread over all people"""
-    metric: Literal["adaptive", "trihard", "triplet", "top_heavy", "none"] = "adaptive"
+    metric: str = "adaptive"
     """adaptive, trihard, triplet, top_heavy or none"""
     metric_weight: NonNegativeFloat = 2
     """weight of the metric loss"""
@@ -66,6 +70,7 @@ class LossSettings(Section):
 
     @model_validator(mode="after")
     def _something_to_learn(self) -> Self:
+        require_choice("loss.metric", self.metric, [*LOSSES, "none"])
         if not self.cross_entropy_weight and (self.metric == "none" or not self.metric_weight):
             raise ValueError("both losses are off. Set loss.cross_entropy_weight or loss.metric")
         return self
@@ -119,6 +124,32 @@ class TrainSettings(Section):
     """auto, cpu, cuda, cuda:N or mps"""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto (bfloat16 where the hardware has it), float32 or bfloat16"""
+    compile: bool = False
+    """compile the step, with CUDA graphs on a GPU; pays off in long runs"""
+    processes: PositiveInt = 1
+    """processes on each machine that share a batch; on GPUs, one for each"""
+    machines: PositiveInt = 1
+    """machines that train and embed together; all but one run `reid join`"""
+
+    @property
+    def team_size(self) -> int:
+        return self.processes * self.machines
+
+    @model_validator(mode="after")
+    def _fits_the_team(self) -> Self:
+        if (batch := self.people_per_batch * self.images_per_person) % self.team_size:
+            raise ValueError(
+                f"{self.team_size} processes cannot share a batch of {batch} equally. "
+                "Change train.processes or train.people_per_batch"
+            )
+        if self.team_size > 1 and self.compile:
+            raise ValueError("train.compile is for one process. Switch it off")
+        if self.team_size > 1 and self.device not in ("auto", "cpu", "cuda"):
+            raise ValueError(
+                "several processes need train.device auto, cpu or cuda. "
+                "Choose GPUs with CUDA_VISIBLE_DEVICES"
+            )
+        return self
 
 
 class Training(Section):

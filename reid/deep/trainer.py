@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from reid.deep import schedules
-from reid.deep.augment import DRAWS, augment
+from reid.deep.augment import DRAWS
 from reid.deep.checkpoint import load_checkpoint, save_checkpoint
 from reid.deep.device import choose_device, is_mixed
 from reid.deep.network import TwoBranch
-from reid.deep.objective import CURVES, Objective
+from reid.deep.objective import CURVES
 from reid.deep.sampler import epoch_batches, steps_per_epoch
 from reid.deep.settings import Training, TrainSettings
+from reid.deep.step import Step
+from reid.deep.team import ALONE, Team
 from reid.errors import ReidError
 from reid.progress import Progress
 
@@ -33,6 +35,8 @@ def train(
     training: Training,
     checkpoint: Path | None = None,
     after_epoch: Callable[[History], None] = lambda history: None,
+    team: Team = ALONE,
+    save_every: int = 1,
 ) -> History:
     """Train `network` in place and return a row of curves for each epoch.
 
@@ -42,53 +46,56 @@ def train(
     """
     s = training.train
     device = choose_device(s.device)
-    mixed = is_mixed(device, s.precision)
     torch.manual_seed(training.seed)
-    objective = Objective(training.loss, network.heads, network.dim, int(labels.max()) + 1)
-    modules = nn.ModuleList([network, objective])
-    modules.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    torch.backends.cudnn.benchmark = True
+    step = Step(network, training, int(labels.max()) + 1, is_mixed(device, s.precision), team)
+    step.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     network.freeze(s.frozen_layers)
-    optimizer = _optimizer(modules, s)
+    optimizer = _optimizer(step, s)
     history: History = []
     if checkpoint and checkpoint.exists():
-        history = load_checkpoint(checkpoint, modules, optimizer)
+        history = load_checkpoint(checkpoint, step, optimizer)
         log.info("resuming after epoch %d", len(history))
+    if s.compile:
+        step.compile(mode="reduce-overhead", fullgraph=True, dynamic=False)
+    forward = team.synchronised(step, device)
 
-    images, targets = _place(pixels, device), torch.from_numpy(labels).to(device)
+    images = _place(pixels, device)
     steps = steps_per_epoch(len(labels), s.people_per_batch, s.images_per_person)
     progress = Progress("training", s.epochs * steps, len(history) * steps)
     while (epoch := len(history)) < (epochs := _affordable_epochs(s, history)):
-        started = time.monotonic()
-        deadline = started + _seconds_left(s, history)
+        started, seconds_left = time.monotonic(), _seconds_left(s, history)
         progress.total = epochs * steps
         rng = np.random.default_rng([training.seed, epoch])
         batches = epoch_batches(labels, s.people_per_batch, s.images_per_person, rng)
-        draws = torch.from_numpy(rng.random((*batches.shape, DRAWS), np.float32)).to(device)
+        draws = torch.from_numpy(rng.random((*batches.shape, DRAWS), np.float32))
+        positions = team.share(torch.from_numpy(batches)).to(images.device)
+        draws, targets = team.share(draws).to(device), torch.from_numpy(labels[batches]).to(device)
         margin = schedules.margin(training.loss, epoch, epochs)
+        margins = torch.full((steps,), margin, device=device)
         curves = []
-        for step, batch in enumerate(torch.from_numpy(batches).to(device)):
-            rate = schedules.learning_rate(s, (epoch * steps + step) / (epochs * steps))
+        for n in range(steps):
+            rate = schedules.learning_rate(s, (epoch * steps + n) / (epochs * steps))
             optimizer.param_groups[0]["lr"] = rate
-            raw = images[batch.to(images.device)].to(device)
-            inputs = augment(raw, draws[step], training.augment, network.mean)
-            with torch.autocast(device.type, torch.bfloat16, mixed):
-                branches = network(inputs)
-            loss, values = objective(branches, targets[batch], margin)
             optimizer.zero_grad()
+            loss, values = forward(
+                images[positions[n]].to(device), draws[n], targets[n], margins[n]
+            )
+            curves.append(values.clone())  # A CUDA graph reuses the memory of its outputs.
             loss.backward()
             optimizer.step()
-            curves.append(values)
             progress.advance(note=f"epoch {epoch + 1} of {epochs}")
-            if time.monotonic() > deadline:
+            if s.budget_minutes and team.longest(time.monotonic() - started) > seconds_left:
                 break
         row = dict(zip(CURVES, torch.stack(curves).mean(0).tolist(), strict=True))
         _require_health(row, epoch)
-        seconds = time.monotonic() - started
+        seconds = team.longest(time.monotonic() - started)
         history.append(
             {"epoch": epoch + 1, **row, "margin": margin, "rate": rate, "seconds": seconds}
         )
-        if checkpoint:
-            save_checkpoint(checkpoint, modules, optimizer, history)
+        if checkpoint and team.rank == 0 and len(history) % save_every == 0:
+            save_checkpoint(checkpoint, step, optimizer, history)
+        log.info("epoch %d: loss %.2f, %.0f%% right", epoch + 1, row["loss"], 100 * row["accuracy"])
         after_epoch(history)
     return history
 

@@ -20,7 +20,7 @@ RECIPES: dict[str, Changes] = {
         "network.height": 128,
         "network.width": 64,
         "network.stripes": 4,
-        "train.epochs": 18,
+        "train.epochs": 28,
         "train.learning_rate": 1e-3,
         "train.warmup": 0.15,
         "train.frozen_layers": 2,

@@ -36,7 +36,7 @@ def test_a_setting_reaches_only_its_stages(changes, stale):
 @pytest.mark.parametrize(
     ("file", "stale"),
     [
-        ("deep/losses.py", {"train"}),
+        ("deep/losses/adaptive.py", {"train"}),
         ("classic/learners/sltrl.py", {"lomo_sltrl", "lomo_xqda"}),
         ("classic/siltp.py", {"lomo", "lomo_sltrl", "lomo_xqda"}),
         ("report/report.html.j2", {"report"}),

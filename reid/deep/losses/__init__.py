@@ -1,0 +1,39 @@
+"""Metric losses on a P×K batch, mined by masks. Each is in a file of its own name.
+
+A loss takes embeddings (N, D), masks (N, N) of every anchor's positives and negatives, and a
+margin, and returns the loss of each anchor (N,).
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from reid.deep.losses.adaptive import adaptive
+from reid.deep.losses.top_heavy import top_heavy
+from reid.deep.losses.trihard import trihard
+from reid.deep.losses.triplet import triplet
+
+MetricLoss = Callable[[Tensor, Tensor, Tensor, Tensor | float], Tensor]
+METRIC_LOSSES: dict[str, MetricLoss] = {
+    "adaptive": adaptive,
+    "trihard": trihard,
+    "triplet": triplet,
+    "top_heavy": top_heavy,
+}
+
+
+def metric_loss(
+    name: str, x: Tensor, labels: Tensor, margin: Tensor | float
+) -> tuple[Tensor, Tensor]:
+    """The mean loss, and the share of anchors whose loss is not zero.
+
+    An anchor is not its own positive. One without a positive or a negative adds nothing.
+    """
+    same = labels[:, None] == labels
+    positive = same & ~torch.eye(len(x), dtype=torch.bool, device=x.device)
+    usable = positive.any(1) & (~same).any(1)
+    with torch.autocast(x.device.type, enabled=False):
+        losses = METRIC_LOSSES[name](x.float(), positive, ~same, margin) * usable
+    count = usable.sum().clamp(min=1)
+    return losses.sum() / count, (losses > 0).sum() / count

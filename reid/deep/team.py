@@ -1,0 +1,82 @@
+"""Processes that share each batch, and get the loss and the gradients that one alone would."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch import distributed as dist
+from torch.nn.modules.batchnorm import _BatchNorm
+
+
+@dataclass(frozen=True)
+class Team:
+    """One process's place in its team. By default it is alone."""
+
+    rank: int = 0
+    size: int = 1
+
+    def share(self, batches: Tensor) -> Tensor:
+        """This process's part of each batch: (steps, N, …) to (steps, N / size, …)."""
+        return batches.chunk(self.size, 1)[self.rank]
+
+    def gather(self, rows: Tensor) -> Tensor:
+        """Everyone's rows, so that the whole batch is mined."""
+        if self.size == 1:
+            return rows
+        nothing = torch.zeros_like(rows)
+        return _sum(torch.cat([rows if n == self.rank else nothing for n in range(self.size)]))
+
+    def longest(self, seconds: float) -> float:
+        """The slowest process's time, so that all stop at the same step."""
+        agreed = torch.tensor(seconds)
+        if self.size > 1:
+            dist.all_reduce(agreed, dist.ReduceOp.MAX)
+        return float(agreed)
+
+    def synchronised(self, module: nn.Module, device: torch.device) -> nn.Module:
+        """The module under DDP, with batch statistics taken over the whole team."""
+        if self.size == 1:
+            return module
+        module = nn.SyncBatchNorm.convert_sync_batchnorm(module)
+        for norm in module.modules():
+            if isinstance(norm, nn.SyncBatchNorm) and device.type == "cpu":
+                norm.__class__ = _CpuSyncBatchNorm  # type: ignore[assignment]
+        return nn.parallel.DistributedDataParallel(module)
+
+
+ALONE = Team()
+
+
+class _Sum(torch.autograd.Function):
+    """The sum over processes. Gradients are summed too, and DDP's mean divides them again."""
+
+    @staticmethod
+    def forward(context: Any, value: Tensor) -> Tensor:
+        total = value.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return _sum(gradient)
+
+
+_sum = _Sum.apply
+
+
+class _CpuSyncBatchNorm(_BatchNorm):
+    """PyTorch's own takes GPU tensors only."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        x = input.float().movedim(1, -1)
+        rows = x.flatten(0, -2)
+        count = len(rows) * dist.get_world_size()
+        mean = _sum(rows.sum(0)) / count
+        variance = _sum((rows - mean).square().sum(0)) / count
+        with torch.no_grad():
+            self.get_buffer("running_mean").lerp_(mean, self.momentum or 0)
+            self.get_buffer("running_var").lerp_(variance * count / (count - 1), self.momentum or 0)
+            self.get_buffer("num_batches_tracked").add_(1)
+        y = (x - mean) * (self.weight * (variance + self.eps).rsqrt()) + self.bias
+        return y.movedim(-1, 1).to(input.dtype)
