@@ -72,6 +72,9 @@ train:
   budget_minutes: null        # shorten the schedule to end within this time
   device: null                # auto, cpu, cuda, cuda:N or mps
   precision: null             # auto (bfloat16 where the hardware has it), float32 or bfloat16
+  compile: null               # compile the step, with CUDA graphs on a GPU; pays off in long runs
+  processes: null             # processes on each machine that share a batch; on GPUs, one for each
+  machines: null              # machines that train and embed together; all but one run `reid join`
 
 # The descriptor, and the PCA that all learners share.
 lomo:
@@ -145,7 +148,7 @@ nightly:
   from_champion: null         # start from the champion's weights
   budget_minutes: null        # longest time to train
   settle_seconds: null        # a file that changed this recently is still being written
-  floor: null                 # the first champion's mAP must be this many times that of random vectors
+  floor: null                 # how far from chance to 100 the first champion's mAP must be
   keep: null                  # how many of the latest unpromoted models to keep
   notify: null                # Prefect notification blocks, such as [slack-webhook/team]
 

@@ -5,6 +5,7 @@ import textwrap
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_run_logger, task
@@ -26,7 +27,7 @@ from reid.flows.processes import guard_family
 from reid.flows.stages import inner_stages
 from reid.report.terminal import table
 from reid.retrieval.gate import Decision
-from reid.settings.loading import read_changes, resolve
+from reid.settings.loading import PARAMS, read_changes, resolve
 from reid.settings.recipes import Changes
 from reid.settings.schema import Settings
 from reid.storage import digest_of, file_digest, read_json, write_json
@@ -55,6 +56,8 @@ step = task(
 @flow(name="nightly")
 def nightly_flow(workspace: str) -> State[Any]:
     """Retrain on the source as it is now, and promote the model if it is better."""
+    if not Path(workspace, PARAMS).is_file():
+        return Failed(message=f"This machine has no workspace at {workspace}. See --workspace.")
     os.chdir(workspace)
     guard_family(watch_dvc=False)
     blocks: list[str] = []

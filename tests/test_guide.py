@@ -1,21 +1,28 @@
-"""The commands of the "your own data" guide, as they are printed."""
+"""The commands of the manual, as they are printed."""
 
 import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
+import pytest
 from PIL import Image
 
+from reid.storage import file_digest
 from tests.layouts import drawn
 from tests.workspaces import ROOT, TINY, Workspace, run
+
+
+def commands(page):
+    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.S)
+    return script
 
 
 def test_from_a_folder_of_crops_to_a_search_result(crops, tmp_path):
     shutil.copytree(crops, tmp_path / "crops")
     image, person, _ = drawn(crops)[100]
     Image.open(image).save(tmp_path / "someone.jpg", quality=98)
-    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/own-data.md").read_text("utf-8"), re.S)
-    before, after = script.split("cd site\n")
+    before, after = commands("own-data").split("cd site\n")
     run("bash", "-ec", before, cwd=tmp_path)
     site = Workspace(tmp_path / "site").set({**TINY, "methods.lomo": False})
     output = site.run("bash", "-ec", after).stdout
@@ -35,3 +42,28 @@ def test_from_a_folder_of_crops_to_a_search_result(crops, tmp_path):
     differing = {name for name, _ in images_after_a_run().items() ^ first.items()}
     assert differing == {changed, removed, f"{person}/added.jpg"}
     assert "flows/dvc.yaml:train" in site.run("dvc", "status").stdout
+
+
+@pytest.mark.slow
+def test_a_removed_person_is_nowhere_in_the_workspace(crops, tmp_path):
+    source = shutil.copytree(crops, tmp_path / "crops")
+    person = min(source.iterdir()).rename(source / "forget-me")
+    traces = [b"forget-me", *(file_digest(f).encode() for f in person.rglob("*.jpg"))]
+    site = Workspace.make(tmp_path / "site", source, {"methods.lomo": False, "nightly.floor": 0})
+
+    def places():
+        found = set()
+        for path in filter(Path.is_file, site.folder.rglob("*")):
+            data = path.read_bytes()
+            if data.startswith(b"PAR1"):
+                data = pd.read_parquet(path).to_csv().encode()
+            if any(trace in data for trace in traces):
+                found.add(path.relative_to(site.folder).parts[0])
+        return found
+
+    site.run("dvc", "repro")
+    site.run("reid", "nightly", "--once")
+    assert {".dvc", ".reid", "data", "features"} <= places()
+    shutil.rmtree(person)
+    site.run("bash", "-ec", commands("privacy"))
+    assert places() == set() and (site / "results/report.html").exists()

@@ -61,7 +61,7 @@ def wait_until(condition, seconds=600, pause=0.1):
 
 class Workspace:
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.log = folder, folder.parent / f"{folder.name}.log"
 
     @classmethod
     def make(cls, folder, source, changes=None):
@@ -81,7 +81,6 @@ class Workspace:
 
     def start(self, *command, **variables):
         """In a session of its own, with its output in `log`."""
-        self.log = self.folder.parent / f"{self.folder.name}.log"
         with self.log.open("w") as log:
             return subprocess.Popen(
                 [*map(str, command)], cwd=self.folder, env=environment(**variables),

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from reid.errors import USER_ERROR_EXIT
+from reid.errors import USER_ERROR_EXIT, ReidError
 
 app = typer.Typer()
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -78,13 +78,21 @@ def study(
 def nightly(
     once: Annotated[bool, Option("--once", help="Do one night's work now.")] = False,
     port: Annotated[int, Option(help="Port of the local Prefect server.")] = 4200,
+    pool: Annotated[str | None, Option(help="Hand the schedule to this work pool.")] = None,
+    workspace: Annotated[
+        str | None, Option(help="Where the pool's workers find the workspace. [default: here]")
+    ] = None,
 ) -> None:
     """Serve the retraining schedule in Prefect."""
+    if (once and pool) or (workspace and not pool):
+        raise ReidError("--workspace goes with --pool, and --once with neither.")
     _start_flow()
     from reid.flows import schedule
 
     if once:
         typer.echo(schedule.run_once())
+    elif pool:
+        typer.echo(schedule.deploy(pool, workspace))
     else:
         schedule.serve(port)
 

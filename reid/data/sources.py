@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from reid.data.images import SUFFIXES
 from reid.errors import PassingError, ReidError
@@ -114,6 +115,7 @@ def _unpack(archive: Path, folder: Path) -> None:
                 _inspect(archive, ((member.name, member.size) for member in tar))
                 tar.extractall(folder, filter="data")
         else:
+            _require_within(archive, _listed_entries(archive), 0)
             with zipfile.ZipFile(archive) as zipped:
                 for entry in zipped.infolist():
                     entry.filename = entry.filename.replace("\\", "/")  # As PowerShell writes them.
@@ -127,14 +129,26 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 
 def _inspect(archive: Path, entries: Iterable[tuple[str, int]]) -> None:
-    limit = min(MAX_ARCHIVE_BYTES, 2**30 + MAX_EXPANSION * archive.stat().st_size)
     total = 0
     for count, (name, size) in enumerate(entries, 1):
         total += size
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise ReidError(f"{archive} is refused: its entry {name} points outside the archive.")
-        if total > limit or count > MAX_ARCHIVE_ENTRIES:
-            raise ReidError(
-                f"{archive} is past the limit of {limit / 2**30:.0f} GiB unpacked or "
-                f"{MAX_ARCHIVE_ENTRIES:,} entries. If you trust it, unpack it and name the folder."
-            )
+        _require_within(archive, count, total)
+
+
+def _listed_entries(archive: Path) -> int:
+    """From a zip's last bytes. ZipFile would first build an object for every entry."""
+    private: Any = zipfile
+    with archive.open("rb") as file:
+        end = private._EndRecData(file)
+    return int(end[private._ECD_ENTRIES_TOTAL]) if end else 0
+
+
+def _require_within(archive: Path, entries: int, size: int) -> None:
+    limit = min(MAX_ARCHIVE_BYTES, 2**30 + MAX_EXPANSION * archive.stat().st_size)
+    if size > limit or entries > MAX_ARCHIVE_ENTRIES:
+        raise ReidError(
+            f"{archive} is past the limit of {limit / 2**30:.0f} GiB unpacked or "
+            f"{MAX_ARCHIVE_ENTRIES:,} entries. If you trust it, unpack it and name the folder."
+        )

@@ -11,6 +11,7 @@ from reid.retrieval.ranking import rank_embeddings
 from reid.retrieval.scores import Sides
 
 EXAMPLES, SHOWN, MOST_CAMERAS, MOST_SUSPECTS, MIN_IMAGES = 4, 10, 16, 8, 3
+MOST_QUERIES = 5000
 Findings = list[dict[str, Any]]
 
 
@@ -42,13 +43,16 @@ def examples(sides: Sides, results: pd.DataFrame) -> dict[str, Findings]:
 
 def camera_pairs(sides: Sides) -> Findings:
     """Scores of each camera's queries against each other camera's gallery alone."""
-    asking, answering = sides.queries.rows.camera_id, sides.gallery.rows.camera_id
+    # Ranking all of a large set's queries again would double the evaluation's time.
+    sample = np.sort(np.random.default_rng(0).permutation(len(sides.queries))[:MOST_QUERIES])
+    queries, q = sides.queries.take(sample), sides.q[sample]
+    asking, answering = queries.rows.camera_id, sides.gallery.rows.camera_id
     cameras = sorted(pd.concat([asking, answering]).value_counts().index[:MOST_CAMERAS])
     pairs = []
     for there in set(cameras) & set(answering):
         seen = (answering == there).to_numpy()
         gallery = sides.gallery.embeddings[seen]
-        ranks = rank_embeddings(sides.queries.embeddings, gallery, sides.q, sides.g[seen])
+        ranks = rank_embeddings(queries.embeddings, gallery, q, sides.g[seen])
         for here in cameras:
             if (scored := (asking == here).to_numpy() & (ranks.first > 0)).any():
                 rank1, ap = (ranks.first[scored] == 1).mean(), ranks.ap[scored].mean()

@@ -39,12 +39,14 @@ def rank_embeddings(
     between = np.zeros(len(limits), np.int64)
     centre = queries.mean(0, dtype=np.float64).astype(gallery.dtype)
     rounding = (8 + np.sqrt(queries.shape[1])) * 2.0**-23
-    near, near_norms = _centred(queries, centre)
+    near = np.empty(queries.shape, np.float32)
+    near_norms = _centre(queries, centre, near)
     near *= -2
     buffer = np.empty(min(block[0], len(queries)) * min(block[1], len(gallery)), np.float32)
+    far = np.empty(gallery[: block[1]].shape, np.float32)
     for g0 in range(0, len(gallery), block[1]):
-        columns = slice(g0, g0 + block[1])
-        far, far_norms = _centred(gallery[columns], centre)
+        columns, far = slice(g0, g0 + block[1]), far[: len(gallery) - g0]
+        far_norms = _centre(gallery[columns], centre, far)
         for q0 in range(0, len(queries), block[0]):
             rows = slice(q0, q0 + block[0])
             products = buffer[: len(near[rows]) * len(far)].reshape(-1, len(far))
@@ -84,16 +86,16 @@ def squared_distance(a: Floats, b: Floats) -> float:
 
 
 @njit(cache=True, parallel=True, fastmath={"reassoc", "contract"})
-def _centred(x: Floats, centre: Floats) -> tuple[Floats, Floats]:
-    """Centring first keeps a large common offset from eating the product's precision."""
-    out, norms = np.empty(x.shape, np.float32), np.empty(len(x))
+def _centre(x: Floats, centre: Floats, out: Floats) -> Floats:
+    """Returns squared norms. Centring keeps a large common offset from eating the precision."""
+    norms = np.empty(len(x))
     for i in prange(len(x)):
         total = 0.0
         for j in range(x.shape[1]):
             out[i, j] = x[i, j] - centre[j]
             total += np.float64(out[i, j]) ** 2
         norms[i] = total
-    return out, norms
+    return norms
 
 
 @njit(cache=True, parallel=True)

@@ -2,6 +2,7 @@ import colorsys
 import zipfile
 from fractions import Fraction
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -69,6 +70,14 @@ def test_retinex_agrees_with_its_description():
     stretched = 255 * (0.5 + (ratio - ratio.mean()) / (4 * ratio.std())).clip(0, 1)
     wanted = (image * (stretched / light)[..., None]).clip(0, 255)
     np.testing.assert_allclose(retinex(image[None])[0], wanted, atol=0.51)
+
+
+def test_the_thread_count_changes_nothing():
+    images, found = np.stack([blotches(seed) for seed in range(5)]), []
+    for threads in (1, numba.config.NUMBA_NUM_THREADS):
+        numba.set_num_threads(threads)
+        found.append(describe(images, LomoSettings()))
+    np.testing.assert_array_equal(*found)
 
 
 def test_one_image_is_described_as_in_a_batch_and_flat_ones_are_finite():

@@ -34,6 +34,9 @@ def test_losses_agree_with_loops_over_anchors(seed, name):
     loss, active = metric_loss(name, torch.tensor(x), torch.tensor(labels), 0.4)
     assert loss.item() == pytest.approx(np.mean(terms), abs=1e-4)
     assert active.item() == pytest.approx(np.mean(np.array(terms) > 0))
+    order = rng.permutation(9)
+    shuffled, _ = metric_loss(name, torch.tensor(x[order]), torch.tensor(labels)[order], 0.4)
+    assert shuffled.item() == pytest.approx(loss.item(), abs=1e-5)
 
 
 def test_anchors_without_a_positive_add_nothing():

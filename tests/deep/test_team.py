@@ -9,7 +9,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from reid.data.image_table import ImageTable
 from reid.data.images import decode_all
+from reid.data.listing import Entry, read_entries
+from reid.deep.model import NetworkModel, save_network
+from reid.deep.team_embedding import embed_in_team
 from reid.deep.team_training import train_in_team
 from reid.deep.trainer import train
 from reid.deep.weights import new_network
@@ -63,6 +67,19 @@ def test_loss_gradients_and_statistics_are_those_of_one_process(pixels, tmp_path
     assert torch.equal(network.trunk.conv1.weight, ours["weights/network.trunk.conv1.weight"])
 
 
+def test_sharded_embedding_gives_the_same_rows(crops, tmp_path):
+    entries = [Entry(path, str(path)) for path in sorted(crops.rglob("*.jpg"))[:45]]
+    ImageTable(tmp_path / "images").update(read_entries(entries)[0])
+    save_network(new_network(resolve(TINY).training), tmp_path / "model")
+    ids = [entry.image_id for entry in reversed(entries)]
+    arguments = tmp_path / "model", tmp_path / "images", ids, tmp_path / "jobs"
+    shared = embed_in_team(*arguments, "cpu", "auto", processes=2, machines=1)
+    files = [entry.path.read_bytes() for entry in reversed(entries)]
+    np.testing.assert_array_equal(shared, NetworkModel(tmp_path / "model", "cpu").embed(files))
+    assert not list((tmp_path / "jobs").iterdir())
+
+
+@pytest.mark.slow
 def test_a_mistake_in_a_process_comes_back_as_its_message(pixels, tmp_path):
     training = resolve({**ONE_STEP, "train.learning_rate": 1e30, "train.epochs": 5}).training
     with pytest.raises(ReidError, match=r"^The loss became NaN"):

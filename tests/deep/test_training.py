@@ -1,13 +1,19 @@
 import numpy as np
+import psutil
 import pytest
 import torch
 from safetensors.torch import save_file
+from torch._subclasses import FakeTensorMode
 
 from reid.data.images import decode_all
+from reid.deep.augment import DRAWS
 from reid.deep.device import choose_device
 from reid.deep.export import export_onnx
+from reid.deep.losses import METRIC_LOSSES
 from reid.deep.model import NetworkModel, load_network, save_network
 from reid.deep.network import BACKBONES
+from reid.deep.step import Step
+from reid.deep.team import ALONE
 from reid.deep.trainer import train
 from reid.deep.weights import new_network
 from reid.errors import ReidError
@@ -98,6 +104,37 @@ def test_the_paper_recipe_takes_real_steps_at_full_size(files):
     assert history[1]["cross_entropy"] < history[0]["cross_entropy"]
     assert not network.trunk.conv1.weight.equal(before)
     assert network.eval().embed(torch.zeros(1, 384, 128, 3)).shape == (1, 1792)
+
+
+@pytest.mark.parametrize("metric", METRIC_LOSSES)
+def test_a_step_reads_no_value_back_to_the_host(metric, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)  # Take the paths that a GPU takes.
+    training = resolve({**TINY, "recipe": "strong", "loss.metric": metric}).training
+    step = Step(new_network(training), training, 4, True, ALONE)
+    # These tensors have no values, so reading one is an error.
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        pixels = torch.zeros(8, 64, 32, 3, dtype=torch.uint8)
+        loss, _ = step(pixels, torch.rand(8, DRAWS), torch.arange(8) // 2, torch.tensor(0.3))
+    assert loss.shape == () and loss.requires_grad
+
+
+@pytest.mark.parametrize("device", [pytest.param("cpu", marks=pytest.mark.slow), DEVICES[1]])
+def test_a_compiled_step_trains_like_an_eager_one(files, device):
+    changes = {"train.device": device, "train.precision": "float32", "train.learning_rate": 1e-4}
+    eager, compiled = (
+        [row["loss"] for row in trained(files, {**changes, "train.compile": on})[1]]
+        for on in (False, True)
+    )
+    assert compiled == pytest.approx(eager, rel=0.02)
+
+
+def test_the_decoded_images_need_not_fit_in_memory(tmp_path):
+    shape = (2 * psutil.virtual_memory().total // (3 * 2**20), 1024, 1024, 3)
+    pixels = np.lib.format.open_memmap(tmp_path / "sparse.npy", "w+", np.uint8, shape)
+    changes = {"train.people_per_batch": 2, "train.images_per_person": 2, "train.epochs": 1}
+    training = resolve({**TINY, **changes, "train.budget_minutes": 1e-9}).training
+    [row] = train(new_network(training), pixels, np.arange(len(pixels)) % 4, training)
+    assert row["loss"] > 0
 
 
 def test_nan_and_collapse_fail_with_their_cause(files):

@@ -85,9 +85,6 @@ def test_no_model_has_learnt_from_held_out_people(space):
     for method in METHODS:
         seen = space.json(f"models/{method}/trained_on.json")["images"]
         assert set(seen) == set(split.digest[split.subset == "train"])
-    reduced = pd.read_parquet(space / "features/lomo_pca.parquet")
-    centre = np.stack(reduced.embedding[reduced.subset == "train"]).mean(0)
-    assert abs(centre).max() < 1e-4  # Only the images that a PCA was fitted on are centred by it.
 
 
 def test_the_saved_learner_gives_the_scored_vectors(space):

@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -30,6 +31,7 @@ def with_sets(points, k1, k2, mix):
 @given(st.integers(0, 999), st.integers(6, 60), st.sampled_from([3, 8, 20]), st.integers(1, 6))
 def test_sparse_agrees_with_sets(seed, size, k1, k2):
     points = np.random.default_rng(seed).normal(size=(size, 5)).astype(np.float32)
+    numba.set_num_threads(1 + seed % numba.config.NUMBA_NUM_THREADS)
     got = np.vstack(list(reranked_distances(points[:4], points[4:], k1, k2, 0.3)))
     np.testing.assert_allclose(got, with_sets(points, k1, k2, 0.3)[:4, 4:], atol=1e-5)
 

@@ -4,6 +4,7 @@ from reid.errors import ReidError
 from reid.flows.dvc_files import root_file
 from reid.flows.planning import checked
 from reid.settings.loading import known_keys, read_changes, resolve
+from reid.settings.manual import render_manual
 from reid.settings.recipes import RECIPES
 from reid.settings.writing import render_params
 from reid.studies.definition import BUILT_IN, load_study
@@ -59,6 +60,7 @@ def test_the_checkout_and_the_manual_list_every_setting():
     assert list(read_changes(ROOT / "params.yaml")) == known_keys()
     assert (ROOT / "dvc.yaml").read_text() == root_file()
     manual = (ROOT / "docs/settings.md").read_text("utf-8")
+    assert manual == render_manual(), "run `make settings`"
     assert [key for key in known_keys() if f"`{key}`" not in manual] == []
 
 

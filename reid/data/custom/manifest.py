@@ -18,6 +18,7 @@ from reid.suggestions import suggestion
 from reid.tables import read_header
 
 MAX_BYTES = 512 * 2**20
+MAX_PARQUET_ROWS = 10_000_000
 MAX_TITLE_ROWS = 50
 COLUMNS = ("path", "person_id", "camera_id", "track_id", "subset")
 ALIASES = {name.replace("_", ""): name for name in COLUMNS} | {
@@ -126,6 +127,8 @@ def _parquet_rows(path: Path) -> Rows:
     read_header(path)
     names = [name for name in pq.read_schema(path).names if not name.startswith("__")]
     yield 0, names
+    if pq.read_metadata(path).num_rows > MAX_PARQUET_ROWS:  # A small file can hold billions.
+        raise ReidError(f"{path} has more than the limit of {MAX_PARQUET_ROWS:,} rows.")
     table = pq.read_table(path, columns=[name for name in names if _column(name)])
     text = {name: table[name].cast(pa.string()).to_pandas() for name in table.column_names}
     frame = pd.DataFrame(text).reindex(columns=names).astype("str").fillna("")

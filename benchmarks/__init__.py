@@ -1,0 +1,1 @@
+"""Benchmarks against peers. Run `python -m benchmarks --help` in the checkout."""

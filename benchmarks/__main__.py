@@ -1,0 +1,133 @@
+"""The benchmarks' command line. Imports wait, so that no contender's process pays for another's."""
+
+import logging
+import math
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchmarks.measuring import Contest
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+Table = Annotated[Path, Argument(help="A feature table with queries and a gallery.", exists=True)]
+Market = Annotated[Path, Argument(help="The unpacked Market-1501.", exists=True)]
+People = Annotated[int, Option(help="Use only so many people; 0 for all.")]
+
+
+@app.command()
+def ranking(table: Table) -> None:
+    """Scores from distances, against torchreid's Cython ranker."""
+    from benchmarks.scoring import from_distances
+
+    _show([from_distances(table)])
+
+
+@app.command()
+def product(table: Table) -> None:
+    """Scores from embeddings, against the matrix product alone."""
+    from benchmarks.scoring import from_embeddings
+
+    _show([from_embeddings(table)])
+
+
+@app.command()
+def rerank(table: Table) -> None:
+    """Re-ranking, against torchreid, which needs 10 GB at Market-1501's size."""
+    from benchmarks.scoring import reranking
+
+    _show([reranking(table)])
+
+
+@app.command()
+def lomo(images: Path, program: Annotated[Path, Argument(help="The folder of LOMO.m.")]) -> None:
+    """LOMO, against its author's program in Octave."""
+    from benchmarks.lomo import descriptors
+
+    _show([descriptors(images, program)])
+
+
+@app.command()
+def embed(market: Market, model: Path, people: People = 0, device: str = "auto") -> None:
+    """`reid embed`, against plain PyTorch."""
+    from benchmarks.embedding import embedding
+
+    _show([embedding(market, model, people, device)])
+
+
+@app.command()
+def train(market: Market, recipe: str = "quick", people: People = 60, device: str = "auto") -> None:
+    """Training, against a plain loop."""
+    from benchmarks.training import throughput
+
+    _show([throughput(market, {"recipe": recipe, "train.device": device}, people)])
+
+
+@app.command()
+def idle(workspace: Path) -> None:
+    """A `dvc repro` with nothing to do, against a bare Prefect flow."""
+    from benchmarks.idle import idle_repro
+
+    _show([idle_repro(workspace)])
+
+
+@app.command()
+def million(size: int = 1_000_000) -> None:
+    """Scoring and searching a large generated gallery."""
+    from benchmarks.million import large_gallery
+
+    _show(large_gallery(size))
+
+
+@app.command()
+def growth(scales: Annotated[list[float], Argument(help="Multiples of Market-1501.")]) -> None:
+    """Time and memory of each stage, as the data grows."""
+    from benchmarks.growth import growth
+
+    for scale in scales:
+        for line in growth(scale):
+            typer.echo(line)
+
+
+@app.command()
+def gpu(
+    market: Market,
+    out: Path,
+    step: Annotated[
+        list[str] | None, Option(help="Only tests, paper, throughput, strong or sprint.")
+    ] = None,
+    minutes: Annotated[float, Option(help="Stop at a checkpoint within this time.")] = math.inf,
+    weights: Annotated[str, Option(help="A .safetensors file of ResNet-50.")] = "imagenet",
+    compile: bool = True,
+    rehearse: Annotated[
+        bool, Option(help="On the CPU, with a tiny network and 20 people.")
+    ] = False,
+) -> None:
+    """The GPU runs. Repeat the command until it says that all is done."""
+    from benchmarks.gpu import REHEARSAL, STEPS, Runs
+    from reid.suggestions import require_choice
+
+    for name in step or ():
+        require_choice("--step", name, STEPS)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("reid").setLevel(logging.INFO)
+    changes = {"train.weights": weights, "train.compile": compile, "train.device": "cuda"}
+    if rehearse:
+        changes |= {**REHEARSAL, "train.device": "cpu"}
+    runs = Runs(market, out, changes, 20 if rehearse else None, time.monotonic() + 60 * minutes)
+    done = runs.run(step or list(STEPS))
+    typer.echo(f"{'All is done' if done else 'Time is up'}. See {out / 'results.json'}.")
+
+
+def _show(contests: Iterable[Contest]) -> None:
+    for contest in contests:
+        typer.echo(contest)
+        if not contest.agree:
+            raise typer.Exit(1)
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,95 @@
+"""The peer for the network: eager float32 PyTorch with a DataLoader, as most projects write it."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+from torchvision import transforms
+
+from reid.deep import schedules
+from reid.deep.device import choose_device
+from reid.deep.model import load_network
+from reid.deep.objective import Objective
+from reid.deep.sampler import epoch_batches
+from reid.deep.settings import Training
+from reid.deep.trainer import History
+from reid.deep.weights import new_network
+
+
+class Files(Dataset[tuple[Tensor, int]]):
+    def __init__(self, paths: Sequence[Path], *steps: Any) -> None:
+        self.paths, self.transform = paths, transforms.Compose(steps)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        return self.transform(Image.open(self.paths[index]).convert("RGB")), index
+
+
+def embed(model: Path, paths: Sequence[Path], device: str) -> NDArray[np.float32]:
+    network = load_network(model).to(place := choose_device(device))
+    size = (network.settings.height, network.settings.width)
+    files = Files(paths, transforms.Resize(size), transforms.ToTensor())
+    with torch.no_grad():
+        batches = _loader(files, place, batch_size=64)
+        return torch.cat([network.embed(_input(x, place)).cpu() for x, _ in batches]).numpy()
+
+
+def train(paths: Sequence[Path], labels: NDArray[np.int64], training: Training) -> History:
+    """The same network, frozen layers, batches, losses and rates as `reid.deep.trainer.train`."""
+    s, a, device = training.train, training.augment, choose_device(training.train.device)
+    torch.backends.cudnn.benchmark = True
+    network = new_network(training).to(device)
+    network.freeze(s.frozen_layers)
+    objective = Objective(training.loss, network.heads, network.dim, labels.max() + 1).to(device)
+    kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[s.optimizer]
+    optimizer = kind([*network.parameters(), *objective.parameters()], weight_decay=s.weight_decay)
+    size, grey = (training.network.height, training.network.width), network.mean.cpu()
+    files = Files(
+        paths,
+        transforms.Resize(size),
+        transforms.RandomHorizontalFlip(a.flip),
+        transforms.RandomCrop(size, round(a.shift * size[1]), fill=tuple(grey.int().tolist())),
+        transforms.ColorJitter(a.jitter, a.jitter),
+        transforms.ToTensor(),
+        transforms.RandomErasing(a.erase, (0.02, 0.4), value=(grey / 255).tolist()),
+    )
+    generators = [np.random.default_rng([training.seed, epoch]) for epoch in range(s.epochs)]
+    epochs = [epoch_batches(labels, s.people_per_batch, s.images_per_person, g) for g in generators]
+    batches = iter(_loader(files, device, batch_sampler=np.concatenate(epochs).tolist()))
+    history, steps, targets = [], len(epochs[0]), torch.from_numpy(labels)
+    for epoch in range(s.epochs):
+        started, total = time.monotonic(), 0.0
+        for step in range(steps):
+            x, index = next(batches)
+            done = (epoch * steps + step) / (s.epochs * steps)
+            optimizer.param_groups[0]["lr"] = schedules.learning_rate(s, done)
+            margin = schedules.margin(training.loss, epoch, s.epochs)
+            loss, _ = objective(network(_input(x, device)), targets[index].to(device), margin)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            total += loss.item()
+        history.append({"loss": total / steps, "seconds": time.monotonic() - started})
+    return history
+
+
+def _loader(files: Files, device: torch.device, **batching: Any) -> DataLoader[Any]:
+    workers, pinned = max((os.cpu_count() or 1) // 2, 1), device.type == "cuda"
+    return DataLoader(
+        files, num_workers=workers, pin_memory=pinned, multiprocessing_context="fork", **batching
+    )
+
+
+def _input(batch: Tensor, device: torch.device) -> Tensor:
+    """The network's axes and range, over the loader's usual NCHW memory."""
+    return 255 * batch.to(device, non_blocking=True).permute(0, 2, 3, 1)

@@ -1,0 +1,52 @@
+"""The time of a training epoch, against a plain loop. The first epoch warms both up."""
+
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from benchmarks import plain
+from benchmarks.market import market_rows
+from benchmarks.measuring import Contest, Measured, isolated, peak_memory
+from reid.data.images import decode_all
+from reid.deep.sampler import steps_per_epoch
+from reid.deep.settings import Training
+from reid.deep.trainer import History, train
+from reid.deep.weights import new_network
+from reid.settings.loading import resolve
+from reid.settings.recipes import Changes
+
+EPOCHS = 3
+
+
+def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
+    training = resolve({**changes, "train.epochs": EPOCHS}).training
+    rows, s = market_rows(market, "train", people=people), training.train
+    arguments = list(rows.path), pd.factorize(rows.person_id)[0], training
+    ours, theirs = isolated(_ours, *arguments), isolated(_plain, *arguments)
+    batch = s.people_per_batch, s.images_per_person
+    images = steps_per_epoch(len(rows), *batch) * batch[0] * batch[1]
+    rates = f"{images / ours.seconds:.0f} and {images / theirs.seconds:.0f} images a second"
+    # The two draw different augmentations, so their losses are close and not equal.
+    agree = abs(ours.answer - theirs.answer) < 0.1 * theirs.answer
+    words = f"a last loss of {ours.answer:.2f} and {theirs.answer:.2f}"
+    work = f"An epoch of {images:,} images ({rates})"
+    return Contest(work, "a plain loop", ours, theirs, agree, words)
+
+
+def _ours(paths: list[Path], labels: NDArray[np.int64], training: Training) -> Measured:
+    size = (training.network.height, training.network.width)
+    pixels = decode_all([path.read_bytes() for path in paths], size)
+    return _measured(train(new_network(training), pixels, labels, training))
+
+
+def _plain(paths: list[Path], labels: NDArray[np.int64], training: Training) -> Measured:
+    return _measured(plain.train(paths, labels, training))
+
+
+def _measured(history: History) -> Measured:
+    return Measured(
+        median(row["seconds"] for row in history[1:]), peak_memory(), history[-1]["loss"]
+    )

@@ -1,0 +1,102 @@
+"""Two workspaces, a work pool, and the servers of tests/servers.py. The tests run in order."""
+
+import re
+import shutil
+
+import pandas as pd
+import pytest
+import requests
+
+from tests.servers import BUCKET, s3_client, shared_servers
+from tests.workspaces import Workspace, run
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not all(map(shutil.which, ("initdb", "weed"))), reason="no servers"),
+]
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with shared_servers() as variables:
+        yield variables
+
+
+@pytest.fixture(scope="module")
+def first(crops, tmp_path_factory):
+    changes = {"methods.lomo": False, "nightly.floor": 0.02, "nightly.keep": 1, "train.epochs": 10}
+    return Workspace.make(tmp_path_factory.mktemp("shared") / "first", crops, changes)
+
+
+def stored(servers, prefix):
+    pages = (
+        s3_client(servers).get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=prefix)
+    )
+    return [item["Key"] for page in pages for item in page.get("Contents", [])]
+
+
+def flow_runs(servers):
+    return requests.post(f"{servers['PREFECT_API_URL']}/flow_runs/filter").json()
+
+
+def test_a_run_goes_to_the_servers_and_keeps_no_store_of_its_own(first, servers):
+    first.run("dvc", "remote", "add", "--default", "team", f"s3://{BUCKET}/dvc")
+    first.run("dvc", "repro", **servers)
+    first.run("dvc", "push", **servers)
+    first.run("git", "add", "-A")
+    first.run("git", "commit", "-m", "First run")
+    assert stored(servers, "dvc/") and any(
+        "model.safetensors" in n for n in stored(servers, "mlflow/")
+    )
+    assert [flow["state_name"] for flow in flow_runs(servers)] == ["Completed"]
+    assert not [*first.folder.glob("ml*"), *first.folder.rglob("prefect.db")]
+
+
+def test_a_worker_of_the_pool_runs_the_night(first, servers, tmp_path):
+    assert "PREFECT_API_URL" in first.run("reid", "nightly", "--pool", "gpu", ok=False).stderr
+    refused = first.run("reid", "nightly", "--pool", "gpu", ok=False, **servers)
+    assert "no work pool gpu" in refused.stderr
+    run("prefect", "work-pool", "create", "--type", "process", "gpu", **servers)
+    [name] = re.findall(
+        r"nightly/\S+", first.run("reid", "nightly", "--pool", "gpu", **servers).stdout
+    )
+    run("prefect", "deployment", "run", name, **servers)
+    worker = run(
+        "prefect", "worker", "start", "--pool", "gpu", "--run-once", cwd=tmp_path, **servers
+    )
+    pooled = [flow["state_name"] for flow in flow_runs(servers) if flow["work_pool_name"] == "gpu"]
+    assert set(pooled) == {"Promoted", "Scheduled"}, worker.stdout + worker.stderr
+
+
+def test_another_workspace_pulls_the_results_and_loads_the_champion(
+    first, servers, crops, tmp_path
+):
+    run("git", "clone", first.folder, tmp_path / "second")
+    second = Workspace(tmp_path / "second")
+    second.run("dvc", "pull", **servers)
+    assert "epoch" not in second.run("dvc", "repro", **servers).stderr
+    report = "results/report.html"
+    assert (second / report).read_bytes() == (first / report).read_bytes()
+
+    second.run("reid", "embed", crops, "-o", "gallery.parquet", **servers)
+    ours, theirs = (
+        pd.read_parquet(path).set_index("image_id").embedding.map(tuple)
+        for path in (
+            second / "gallery.parquet",
+            first / ".reid/nightly/features/two_branch.parquet",
+        )
+    )
+    assert ours[theirs.index].equals(theirs)
+
+
+def test_pruning_frees_the_bucket(first, servers):
+    def models():
+        return sum(name.endswith("model.safetensors") for name in stored(servers, "mlflow/"))
+
+    before = models()
+    for seed in (1, 2):
+        night = first.set({"train.epochs": 0, "seed": seed}).run(
+            "reid", "nightly", "--once", **servers
+        )
+        assert "Not promoted" in night.stdout and "Pruning failed" not in night.stderr
+    assert models() == before + 1
