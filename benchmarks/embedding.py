@@ -9,7 +9,8 @@ from pathlib import Path
 
 from benchmarks.market import market_rows
 from benchmarks.measuring import Contest, Measured, isolated, same_scores, timed
-from reid.retrieval.features import FeatureTable, Floats
+from reid.arrays import Floats
+from reid.retrieval.features import FeatureTable
 from reid.retrieval.scores import evaluate, summarise
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.io import loadmat, savemat
 
 from benchmarks.measuring import Contest, Measured, isolated, peak_memory, timed
+from reid.arrays import Pixels
 from reid.classic.lomo import SIZE, describe
 from reid.classic.settings import LomoSettings
-from reid.data.images import Pixels, decode_all
+from reid.data.images import decode_all
 from reid.data.sources import files_under, images_among
 
 IMAGES = 256

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
+from reid.arrays import Ints
 from reid.deep import schedules
 from reid.deep.device import choose_device
 from reid.deep.model import load_network
@@ -44,7 +45,7 @@ def embed(model: Path, paths: Sequence[Path], device: str) -> NDArray[np.float32
         return torch.cat([network.embed(_input(x, place)).cpu() for x, _ in batches]).numpy()
 
 
-def train(paths: Sequence[Path], labels: NDArray[np.int64], training: Training) -> History:
+def train(paths: Sequence[Path], labels: Ints, training: Training) -> History:
     """The same network, frozen layers, batches, losses and rates as `reid.deep.trainer.train`."""
     s, a, device = training.train, training.augment, choose_device(training.train.device)
     torch.backends.cudnn.benchmark = True

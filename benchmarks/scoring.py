@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measuring import Contest, Measured, isolated, same_scores, timed
-from reid.retrieval.features import FeatureTable, Floats
+from reid.arrays import Floats
+from reid.retrieval.features import FeatureTable
 from reid.retrieval.ranking import Ranks, rank_distances, rank_embeddings
 from reid.retrieval.scores import Sides, evaluate, summarise
 

@@ -3,13 +3,12 @@
 from pathlib import Path
 from statistics import median
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from benchmarks import plain
 from benchmarks.market import market_rows
 from benchmarks.measuring import Contest, Measured, isolated, peak_memory
+from reid.arrays import Ints
 from reid.data.images import decode_all
 from reid.deep.sampler import steps_per_epoch
 from reid.deep.settings import Training
@@ -36,13 +35,13 @@ def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
     return Contest(work, "a plain loop", ours, theirs, agree, words)
 
 
-def _ours(paths: list[Path], labels: NDArray[np.int64], training: Training) -> Measured:
+def _ours(paths: list[Path], labels: Ints, training: Training) -> Measured:
     size = (training.network.height, training.network.width)
     pixels = decode_all([path.read_bytes() for path in paths], size)
     return _measured(train(new_network(training), pixels, labels, training))
 
 
-def _plain(paths: list[Path], labels: NDArray[np.int64], training: Training) -> Measured:
+def _plain(paths: list[Path], labels: Ints, training: Training) -> Measured:
     return _measured(plain.train(paths, labels, training))
 
 

@@ -1,37 +1,55 @@
-"""A small process that outlives a stage just long enough to end what the stage started.
+"""A small process that outlives a stage just long enough to clear up after it.
 
 SIGKILL gives a process no chance to stop its children, and killing `dvc` leaves its stage running.
-So the guardian waits until one of the given processes is gone. It then ends the first of them, and
-every process that inherited the stage's token.
+So the guardian waits until the stage or its `dvc` is gone. It then ends the stage, and each
+process that inherited its token. Once `dvc` is gone too, it removes what DVC left half written.
 """
 
-import signal
+import fcntl
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 VARIABLE = "REID_FAMILY"
+# DVC rewrites these in place, and refuses to start on a cut one. A whole one ends like this.
+# A missing one costs nothing: DVC's run cache restores the stages.
+ENDINGS = {".dvc/tmp/rwlock": b"}", "dvc.lock": b"\n", "flows/dvc.lock": b"\n"}
 
 
-def guard(token: str, pids: list[int]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    family = []
-    with suppress(psutil.Error):
-        family.append(psutil.Process(pids[0]))
-        watched = [psutil.Process(pid) for pid in pids]
-        while all(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in watched):
-            time.sleep(0.2)
+def guard(token: str, stage: int, *dvc: int) -> None:
+    """The process ids of the stage and, if there is one, of its `dvc`."""
+    family, caller = _processes(stage), _processes(*dvc)
+    _wait_for_one(_processes(stage, *dvc))
     while family := family + _bearers(token):
         for process in family:
             with suppress(psutil.Error):
                 process.terminate()
+        if dvc:
+            _mend()  # The next run may be starting already.
         for process in psutil.wait_procs(family, timeout=2)[1]:
             with suppress(psutil.Error):
                 process.kill()
         family = []
+    if dvc:
+        _wait_for_one(caller)
+        _mend()
+
+
+def _processes(*pids: int) -> list[psutil.Process]:
+    """All of them, or none if one is gone."""
+    try:
+        return [psutil.Process(pid) for pid in pids]
+    except psutil.Error:
+        return []
+
+
+def _wait_for_one(watched: list[psutil.Process]) -> None:
+    with suppress(psutil.Error):
+        while watched and all(p.is_running() and p.status() != "zombie" for p in watched):
+            time.sleep(0.2)
 
 
 def _bearers(token: str) -> list[psutil.Process]:
@@ -39,5 +57,18 @@ def _bearers(token: str) -> list[psutil.Process]:
     return [p for p in processes if token in (p.info["environ"] or {}).get(VARIABLE, "")]
 
 
+def _mend() -> None:
+    """Under DVC's own lock. Another DVC that holds it is alive, and may be writing."""
+    with suppress(OSError), Path(".dvc/tmp/lock").open("rb") as lock:
+        for path in filter(_is_cut, ENDINGS):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if _is_cut(path):
+                Path(path).unlink()
+
+
+def _is_cut(path: str) -> bool:
+    return Path(path).exists() and not Path(path).read_bytes().endswith(ENDINGS[path])
+
+
 if __name__ == "__main__":
-    guard(sys.argv[1], [int(pid) for pid in sys.argv[2:]])
+    guard(sys.argv[1], *map(int, sys.argv[2:]))

@@ -69,5 +69,8 @@ def guard_family(watch_dvc: bool) -> None:
     command = [sys.executable, "-P", guardian.__file__, token, *(str(p.pid) for p in watched)]
     # The guardian is no member of any family, so that an outer one cannot end it first.
     outside = {name: value for name, value in os.environ.items() if name != guardian.VARIABLE}
-    subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=outside)
+    # In a session of its own, it survives a signal to the whole group.
+    subprocess.Popen(
+        command, stdin=quiet, stdout=quiet, stderr=quiet, env=outside, start_new_session=True
+    )
     os.environ[guardian.VARIABLE] = f"{os.environ.get(guardian.VARIABLE, '')} {token}"

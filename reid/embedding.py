@@ -1,16 +1,15 @@
 """What every model can do, and running one over many images."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reid.arrays import Floats
 from reid.data.images import batched
 from reid.model_card import ModelCard
 from reid.progress import Progress
 
-Floats = NDArray[np.floating[Any]]
 Files = Iterable[tuple[list[int], list[bytes]]]
 CHUNK = 256
 

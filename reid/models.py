@@ -5,7 +5,8 @@ from pathlib import Path
 
 from safetensors.numpy import load_file
 
-from reid.embedding import Floats, Model
+from reid.arrays import Floats
+from reid.embedding import Model
 from reid.model_card import ModelCard
 
 

@@ -3,11 +3,12 @@
 import logging
 from pathlib import Path
 
+from reid.arrays import Floats
 from reid.data.image_table import ImageTable
 from reid.data.splits import FITTING, Split
 from reid.deep.model import NetworkModel
 from reid.deep.team_embedding import embed_in_team
-from reid.embedding import Floats, embed_all
+from reid.embedding import embed_all
 from reid.errors import ReidError
 from reid.model_card import ModelCard, TrainedOn
 from reid.retrieval.features import FeatureTable

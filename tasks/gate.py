@@ -43,10 +43,10 @@ def judge(workspace: Path, floor: float, device: str) -> tuple[int, Decision]:
 def _keep_data(workspace: Path, version: int) -> None:
     """Hard links to a champion's data cost no space, and outlast even `dvc gc`."""
     with atomic(paths.CHAMPIONS / str(version)) as folder:
-        shutil.copytree(workspace / paths.IMAGES.parent, folder, copy_function=link_or_copy)
+        shutil.copytree(workspace / paths.IMAGES.parent, folder, copy_function=_link_or_copy)
 
 
-def link_or_copy(source: str, target: str) -> None:
+def _link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:  # Some file systems have no hard links.

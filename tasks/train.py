@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from reid.arrays import Pixels
 from reid.data.image_table import ImageTable
-from reid.data.images import Pixels, Size, decode_all
+from reid.data.images import Size, decode_all
 from reid.data.splits import Split
 from reid.deep.device import choose_device
 from reid.deep.model import NetworkModel, load_network, save_network

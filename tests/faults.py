@@ -90,7 +90,8 @@ def strike_until_done(space, undisturbed, blows, rng):
         dvc.wait(120)
         wait_until(lambda: not space.processes(), 60)
         output += (text := space.log.read_text())
-        print(f"{blows[stage]} {moments.pop(stage):.1f} s into {stage}:", text.splitlines()[-3:])
+        moment, ending = moments.pop(stage), text.splitlines()[-1:]
+        print(f"{blows[stage]}, {moment:.1f} s into {stage}: exit {dvc.returncode}, {ending}")
         struck.append(stage)
     assert dvc.returncode == 0, space.log.read_text()
 

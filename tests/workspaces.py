@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sysconfig
@@ -85,6 +86,8 @@ class Workspace:
             return subprocess.Popen(
                 [*map(str, command)], cwd=self.folder, env=environment(**variables),
                 stdout=log, stderr=log, stdin=subprocess.DEVNULL, start_new_session=True,
+                # A job in a shell's background inherits a deaf ear for Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )  # fmt: skip
 
     def processes(self):

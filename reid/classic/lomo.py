@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit, prange
 from numpy.typing import NDArray
 
+from reid.arrays import Floats, Ints, Pixels
 from reid.classic.retinex import retinex
 from reid.classic.settings import LomoSettings
 from reid.classic.siltp import CODES, siltp
@@ -20,9 +21,6 @@ WINDOW, STEP, SCALES, ROWS = 10, 5, 3, 40
 LEVELS, RADII = 8, (3, 5)
 COLOUR, TEXTURE = ROWS * LEVELS**3, ROWS * CODES
 LOG_COUNT = np.log1p(np.arange(WINDOW**2 + 1)).astype(np.float32)
-Pixels = NDArray[np.uint8]
-Floats = NDArray[np.float32]
-Codes = NDArray[np.int64]
 
 
 def describe(pixels: Pixels, settings: LomoSettings) -> Floats:
@@ -66,7 +64,7 @@ def _describe_one(colour: Pixels, original: Pixels, out: Floats) -> None:
 
 
 @njit(cache=True)
-def _maximal_occurrence(codes: Codes, out: Floats) -> int:
+def _maximal_occurrence(codes: Ints, out: Floats) -> int:
     """Fill a row of `out` with log(1 + greatest count) for each row of windows; say how many."""
     height, width = codes.shape
     counts, rows = np.zeros(out.shape[1], np.uint8), (height - WINDOW) // STEP + 1
@@ -83,7 +81,7 @@ def _maximal_occurrence(codes: Codes, out: Floats) -> int:
 
 
 @njit(cache=True, error_model="numpy")
-def _quantised_hsv(image: Pixels) -> tuple[Codes, Codes, Codes]:
+def _quantised_hsv(image: Pixels) -> tuple[Ints, Ints, Ints]:
     signed = image.astype(np.int64)
     out = np.empty((3, image.shape[0], image.shape[1]), np.int64)
     for y in range(image.shape[0]):

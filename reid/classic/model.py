@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
+from reid.arrays import Floats
 from reid.classic.lomo import SIZE, describe
-from reid.classic.projection import Floats, Projection
+from reid.classic.projection import Projection
 from reid.classic.settings import LomoSettings
 from reid.data.images import decode_all
 from reid.model_card import WEIGHTS, ModelCard

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.linalg import eigh
 
-from reid.classic.projection import Floats, Projection
+from reid.arrays import Floats
+from reid.classic.projection import Projection
 from reid.errors import ReidError
 
 

@@ -8,13 +8,12 @@ from functools import cache
 
 import numpy as np
 from numba import njit, prange
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
+
+from reid.arrays import Floats, Pixels
 
 SIGMAS = (5, 20)
 SPREAD = 2
-Pixels = NDArray[np.uint8]
-Floats = NDArray[np.float32]
 
 
 def retinex(pixels: Pixels) -> Pixels:

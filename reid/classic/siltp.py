@@ -4,12 +4,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from reid.arrays import Ints
+
 TOLERANCE = 0.3
 CODES = 81
 
 
 @njit(cache=True)
-def siltp(grey: NDArray[np.float64], radius: int) -> NDArray[np.int64]:
+def siltp(grey: NDArray[np.float64], radius: int) -> Ints:
     """A code for each pixel of (H, W). Edges are replicated.
 
     The neighbours right, up, left and down weigh 1, 3, 9 and 27. Each gives 1 if it is darker than

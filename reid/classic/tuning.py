@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from reid.arrays import Floats
 from reid.classic.learners.base import Learner
 from reid.classic.pca import fit_pca
-from reid.classic.projection import Floats, Projection
+from reid.classic.projection import Projection
 from reid.errors import ReidError
 from reid.retrieval.labels import Labels
 from reid.retrieval.ranking import rank_embeddings

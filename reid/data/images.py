@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from reid.arrays import Pixels
 from reid.errors import ReidError
 
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".avif"}
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "AVIF")
 MAX_PIXELS = 50_000_000
 MAX_FILE_BYTES = 256 * 2**20
-Pixels = NDArray[np.uint8]
 Size = tuple[int, int]
 T = TypeVar("T")
 

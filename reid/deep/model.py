@@ -10,11 +10,11 @@ from safetensors.torch import load_file, save
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from reid.arrays import Floats
 from reid.data.images import decode_all
 from reid.deep.device import choose_device, is_mixed
 from reid.deep.network import TwoBranch
 from reid.deep.settings import NetworkSettings
-from reid.embedding import Floats
 from reid.errors import ReidError
 from reid.model_card import WEIGHTS, ModelCard
 

@@ -1,8 +1,8 @@
 """P×K batches: P different people, K images of each."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reid.arrays import Ints
 from reid.errors import ReidError
 
 
@@ -18,9 +18,7 @@ def steps_per_epoch(images: int, p: int, k: int) -> int:
     return -(-images // (p * k))
 
 
-def epoch_batches(
-    labels: NDArray[np.int64], p: int, k: int, rng: np.random.Generator
-) -> NDArray[np.int64]:
+def epoch_batches(labels: Ints, p: int, k: int, rng: np.random.Generator) -> Ints:
     """Image positions, (steps, P × K), for labels that run from 0 without gaps.
 
     People are drawn in proportion to their images, and each person's images in a shuffled cycle,

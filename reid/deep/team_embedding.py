@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from reid.arrays import Floats
 from reid.data.image_table import ImageTable
 from reid.deep.model import NetworkModel
 from reid.deep.torchrun import launch, member, new_job
-from reid.embedding import Floats, embed_all
+from reid.embedding import embed_all
 
 
 def embed_in_team(

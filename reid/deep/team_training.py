@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reid.arrays import Ints
 from reid.deep.model import load_network, save_network
 from reid.deep.network import TwoBranch
 from reid.deep.settings import Training
@@ -15,7 +15,7 @@ from reid.model_card import ModelCard
 
 
 def train_in_team(
-    network: TwoBranch, pixels: Path, labels: NDArray[np.int64], training: Training,
+    network: TwoBranch, pixels: Path, labels: Ints, training: Training,
     checkpoint: Path, jobs: Path,
 ) -> History:  # fmt: skip
     """Like `train`, on the images in the .npy file `pixels`."""

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from reid.arrays import Ints, Pixels
 from reid.deep import schedules
 from reid.deep.augment import DRAWS
 from reid.deep.checkpoint import load_checkpoint, save_checkpoint
@@ -30,8 +30,8 @@ History = list[dict[str, float]]
 
 def train(
     network: TwoBranch,
-    pixels: NDArray[np.uint8],
-    labels: NDArray[np.int64],
+    pixels: Pixels,
+    labels: Ints,
     training: Training,
     checkpoint: Path | None = None,
     after_epoch: Callable[[History], None] = lambda history: None,
@@ -106,7 +106,7 @@ def _optimizer(modules: nn.Module, s: TrainSettings) -> torch.optim.Optimizer:
     return kind(weights, s.learning_rate, weight_decay=s.weight_decay, fused=True)
 
 
-def _place(pixels: NDArray[np.uint8], device: torch.device) -> Tensor:
+def _place(pixels: Pixels, device: torch.device) -> Tensor:
     """Keep the images on the GPU if they take less than a third of its free memory."""
     images = torch.from_numpy(pixels)
     if device.type == "cuda" and pixels.nbytes < torch.cuda.mem_get_info(device)[0] / 3:

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from reid.arrays import Floats, Ints
 from reid.errors import ReidError
-from reid.retrieval.features import Floats
-from reid.retrieval.labels import Ints
 from reid.storage import atomic
 
 PROBED_LISTS = 32

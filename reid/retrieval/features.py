@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from reid.arrays import Floats
 from reid.errors import ReidError
 from reid.protocol import Protocol
 from reid.retrieval.labels import Labels
 from reid.tables import read_header, write_table
 
 IDS = ["image_id", "person_id", "camera_id", "track_id", "subset"]
-Floats = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)

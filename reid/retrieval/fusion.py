@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reid.arrays import Floats
 from reid.retrieval.labels import Labels
-from reid.retrieval.ranking import Floats, rank_embeddings
+from reid.retrieval.ranking import rank_embeddings
 
 FACTORS = (0.25, 0.5, 2, 4)
 ROUNDS = 2

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from reid.arrays import Ints
 from reid.protocol import GROUP_COLUMNS
-
-Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

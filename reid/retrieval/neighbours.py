@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numba import njit, prange
 
-from reid.retrieval.labels import Ints
-from reid.retrieval.ranking import Floats
+from reid.arrays import Floats, Ints
 
 BLOCK_CELLS = 2**23
 GALLERY_BLOCK = 8192

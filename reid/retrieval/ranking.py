@@ -10,11 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit, prange
-from numpy.typing import NDArray
 
-from reid.retrieval.labels import Ints, Labels, Matches
-
-Floats = NDArray[np.floating]
+from reid.arrays import Floats, Ints
+from reid.retrieval.labels import Labels, Matches
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ import numpy as np
 from numba import njit, prange
 from scipy.sparse import csr_array
 
-from reid.retrieval.labels import Ints
+from reid.arrays import Floats, Ints
 from reid.retrieval.neighbours import nearest, squared_distances
-from reid.retrieval.ranking import Floats, squared_distance
+from reid.retrieval.ranking import squared_distance
 
 
 def reranked_distances(

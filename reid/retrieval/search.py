@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid.retrieval.features import FeatureTable, Floats
-from reid.retrieval.labels import Ints
+from reid.arrays import Floats, Ints
+from reid.retrieval.features import FeatureTable
 from reid.retrieval.threshold import Threshold
 
 

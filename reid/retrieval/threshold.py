@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reid.arrays import Floats
 from reid.retrieval.labels import Labels
 from reid.retrieval.neighbours import squared_distances
-from reid.retrieval.ranking import Floats
 
 FALSE_MATCH_RATE = 0.05
 

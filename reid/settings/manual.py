@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic.fields import FieldInfo
+
 from reid.classic.learners import LEARNERS
 from reid.settings.loading import PARAMS, read_changes
 from reid.settings.recipes import DATASET_CHANGES, RECIPES
@@ -37,7 +39,7 @@ def render_manual() -> str:
 
 
 def _settings(names: Sequence[str], recipes: Sequence[str] = ()) -> str:
-    fields = {}
+    fields: dict[str, FieldInfo] = {}
     for name in names:
         if kind := sections()[name]:
             fields |= {f"{name}.{key}": field for key, field in kind.model_fields.items()}

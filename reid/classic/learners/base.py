@@ -4,15 +4,13 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import PositiveInt
 
-from reid.classic.projection import Floats, Projection
+from reid.arrays import Floats
+from reid.classic.projection import Projection
 from reid.errors import ReidError
 from reid.retrieval.labels import Labels, Matches
 from reid.section import Section
-
-Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from reid.classic.learners.base import Ints, Sample
-from reid.classic.projection import Floats
+from reid.arrays import Floats, Ints
+from reid.classic.learners.base import Sample
 
 
 def pair_covariances(sample: Sample) -> tuple[Floats, Floats]:
