@@ -13,6 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture
 from prefect.states import Failed
 
+from reid.flows import prefect_setup
 from reid.flows.processes import Failure, run_dvc
 from reid.tasks import paths
 
@@ -62,6 +63,7 @@ def run_pipeline(graph: Graph) -> dict[str, Failure]:
         run_branch("last")
         return Failed(message=f"Did not finish: {', '.join(failures)}") if failures else "done"
 
+    prefect_setup.connect()
     state = pipeline(return_state=True)
     if not failures:
         state.result()

@@ -1,6 +1,7 @@
 """Prefect's settings. They are read when Prefect is imported, so call `configure` before that."""
 
 import os
+import signal
 
 from reid.tasks import paths
 
@@ -24,3 +25,17 @@ def configure() -> None:
     }.items():
         os.environ.setdefault(f"PREFECT_{name}", value)
     os.environ.setdefault("DO_NOT_TRACK", "1")
+
+
+def connect() -> None:
+    """Start Prefect's temporary server, if one is needed, where Ctrl-C does not reach it.
+
+    Otherwise it would die first, and the flow would spend minutes trying to tell it so.
+    """
+    from prefect import get_client
+
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # Children inherit this.
+    try:
+        get_client(sync_client=True)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

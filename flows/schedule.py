@@ -11,6 +11,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
 from reid.errors import PassingError, ReidError
+from reid.flows import prefect_setup
 from reid.flows.nightly import nightly_flow
 from reid.flows.planning import checked
 from reid.flows.servers import prefect_server
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def run_once() -> str:
+    prefect_setup.connect()
     state = nightly_flow(str(paths.home()), return_state=True)
     if not state.is_completed():
         raise ReidError(str(state.message))

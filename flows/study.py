@@ -10,6 +10,7 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
 from reid.errors import ReidError
+from reid.flows import prefect_setup
 from reid.flows.locking import workspace_lock
 from reid.flows.pipeline import relay, shared_prefect
 from reid.flows.planning import checked
@@ -39,6 +40,7 @@ def run_studies(name: str, seeds: int) -> Iterator[str]:
         if data is None:
             yield f"Left out {title} for want of data: set studies.{study.dataset}.\n"
             continue
+        prefect_setup.connect()
         with workspace_lock():
             yield study_flow.with_options(flow_run_name=title)(title, study, data, seeds)
 

@@ -87,9 +87,10 @@ def strike_until_done(space, undisturbed, blows, rng):
     struck, output = [], ""
     while stage := next_victim(dvc := space.start("dvc", "repro"), moments):
         BLOWS[blows[stage]](dvc, space)
-        dvc.wait(120)
+        dvc.wait(60)
         wait_until(lambda: not space.processes(), 60)
         output += (text := space.log.read_text())
+        assert blows[stage] != "Ctrl-C" or "ConnectError" not in text, text
         moment, ending = moments.pop(stage), text.splitlines()[-1:]
         print(f"{blows[stage]}, {moment:.1f} s into {stage}: exit {dvc.returncode}, {ending}")
         struck.append(stage)
