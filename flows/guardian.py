@@ -2,10 +2,11 @@
 
 SIGKILL gives a process no chance to stop its children, and killing `dvc` leaves its stage running.
 So the guardian waits until the stage or its `dvc` is gone. It then ends the stage, and each
-process that inherited its token. Once `dvc` is gone too, it removes what DVC left half written.
+process that inherited its token. Once `dvc` is gone too, it removes DVC's broken lock files.
 """
 
 import fcntl
+import re
 import sys
 import time
 from contextlib import suppress
@@ -14,9 +15,10 @@ from pathlib import Path
 import psutil
 
 VARIABLE = "REID_FAMILY"
+RWLOCK = ".dvc/tmp/rwlock"
 # DVC rewrites these in place, and refuses to start on a cut one. A whole one ends like this.
 # A missing one costs nothing: DVC's run cache restores the stages.
-ENDINGS = {".dvc/tmp/rwlock": b"}", "dvc.lock": b"\n", "flows/dvc.lock": b"\n"}
+ENDINGS = {RWLOCK: b"}", "dvc.lock": b"\n", "flows/dvc.lock": b"\n"}
 
 
 def guard(token: str, stage: int, *dvc: int) -> None:
@@ -46,10 +48,16 @@ def _processes(*pids: int) -> list[psutil.Process]:
         return []
 
 
+def _all_alive(processes: list[psutil.Process]) -> bool:
+    try:
+        return bool(processes) and all(p.is_running() and p.status() != "zombie" for p in processes)
+    except psutil.Error:
+        return False
+
+
 def _wait_for_one(watched: list[psutil.Process]) -> None:
-    with suppress(psutil.Error):
-        while watched and all(p.is_running() and p.status() != "zombie" for p in watched):
-            time.sleep(0.2)
+    while _all_alive(watched):
+        time.sleep(0.2)
 
 
 def _bearers(token: str) -> list[psutil.Process]:
@@ -60,14 +68,20 @@ def _bearers(token: str) -> list[psutil.Process]:
 def _mend() -> None:
     """Under DVC's own lock. Another DVC that holds it is alive, and may be writing."""
     with suppress(OSError), Path(".dvc/tmp/lock").open("rb") as lock:
-        for path in filter(_is_cut, ENDINGS):
+        for path in filter(_is_broken, ENDINGS):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if _is_cut(path):
+            if _is_broken(path):
                 Path(path).unlink()
 
 
-def _is_cut(path: str) -> bool:
-    return Path(path).exists() and not Path(path).read_bytes().endswith(ENDINGS[path])
+def _is_broken(path: str) -> bool:
+    """Cut short, or held by the dead alone: DVC takes a zombie, or a reused id, for a holder."""
+    if not Path(path).exists():
+        return False
+    content = Path(path).read_bytes()
+    holders = re.findall(rb'"pid": (\d+)', content) if path == RWLOCK else []
+    alive = [_all_alive(_processes(int(pid))) for pid in holders]
+    return not content.endswith(ENDINGS[path]) or (bool(holders) and not any(alive))
 
 
 if __name__ == "__main__":

@@ -22,10 +22,18 @@ def test_a_struck_run_ends_with_the_scores_of_an_undisturbed_one(undisturbed, cr
     assert set(strike_until_done(space, undisturbed, blows, random.Random(0))) == set(blows)
 
 
-def test_a_second_run_is_refused_and_a_kill_that_cuts_dvcs_own_files_is_mended(undisturbed):
+def test_a_second_run_is_refused_and_what_a_kill_does_to_dvcs_locks_is_mended(undisturbed):
+    def waiting_run():
+        dvc = undisturbed.start("dvc", "repro")
+        wait_until(lambda: "waiting for it to end" in undisturbed.log.read_text(), 60)
+        return dvc
+
     with FileLock(undisturbed / ".reid/lock"):  # As a night holds it.
-        first = undisturbed.start("dvc", "repro")
-        wait_until(lambda: "waiting for it to end" in undisturbed.log.read_text())
+        zombie = waiting_run()
+        os.killpg(zombie.pid, signal.SIGKILL)  # Left unreaped, as in a container with no init.
+        wait_until(lambda: not undisturbed.processes(), 60)
+        first = waiting_run()
+        zombie.wait()
         assert "is busy" in undisturbed.run("dvc", "repro", ok=False).stderr
         os.truncate(undisturbed / ".dvc/tmp/rwlock", 0)
         os.truncate(lock := undisturbed / "flows/dvc.lock", lock.read_bytes().rindex(b"md5:") + 2)
