@@ -11,18 +11,25 @@ from reid.arrays import Floats, Ints
 from reid.errors import ReidError
 from reid.storage import atomic
 
-PROBED_LISTS = 32
+SMALL, TRAINING_ROWS, CODED_WIDTH, SHORTLIST = 10_000, 20_000, 256, 50
 
 
 def build_index(gallery: Floats) -> Any:
-    """An inverted file of √N lists, of which a search visits PROBED_LISTS."""
+    """A search scans a code of at most 64 bytes for each vector, and then measures SHORTLIST times
+    as many vectors as it returns. A SMALL gallery is measured whole.
+
+    An inverted file would skip most of the gallery, but people form no large clusters, so it would
+    skip their nearest neighbours too.
+    """
     import faiss
 
-    index: Any = faiss.index_factory(gallery.shape[1], f"IVF{int(len(gallery) ** 0.5)},SQfp16")
-    index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 64, 1
-    index.train(gallery)
+    count, width = gallery.shape
+    index: Any = faiss.IndexFlatL2(width)
+    if count > SMALL and (pairs := min(width, CODED_WIDTH) // 2):
+        index = faiss.index_factory(width, f"PCAR{2 * pairs},PQ{pairs}x4fs,Refine(SQfp16)")
+        index.k_factor = SHORTLIST
+        index.train(gallery[:: max(count // TRAINING_ROWS, 1)])
     index.add(gallery)
-    index.nprobe = PROBED_LISTS
     return index
 
 
@@ -33,7 +40,7 @@ def approximate_nearest(queries: Floats, gallery: Floats, k: int, file: Path) ->
     import faiss
 
     stat = file.stat()
-    path = file.with_name(f"{file.name}.{stat.st_size}-{stat.st_mtime_ns}.faiss")
+    path = file.with_name(f"{file.name}.{stat.st_size}-{stat.st_mtime_ns}-pq.faiss")
     if not path.exists():
         for old in file.parent.glob(f"{glob.escape(file.name)}.*-*.faiss"):
             old.unlink()
