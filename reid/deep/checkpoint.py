@@ -29,15 +29,7 @@ def load_checkpoint(path: Path, modules: nn.Module, optimizer: Optimizer) -> Any
         group, name = key.split("/")
         groups[group][name] = value
     modules.load_state_dict(groups.pop("weights"))
-    # The fused optimiser walks raw memory, so its moments need the layout of their weights.
-    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-    state = {
-        int(index): {
-            name: value if name == "step" else weights[int(index)].detach().clone().copy_(value)
-            for name, value in moments.items()
-        }
-        for index, moments in groups.items()
-    }
+    state = {int(index): moments for index, moments in groups.items()}
     optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
     with safe_open(path, "pt") as file:
         return json.loads(file.metadata()["notes"])

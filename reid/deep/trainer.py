@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from reid.arrays import Ints, Pixels
 from reid.deep import schedules
@@ -17,8 +17,10 @@ from reid.deep.checkpoint import load_checkpoint, save_checkpoint
 from reid.deep.device import choose_device, is_mixed
 from reid.deep.network import TwoBranch
 from reid.deep.objective import CURVES
+from reid.deep.optimizer import new_optimizer
 from reid.deep.sampler import epoch_batches, steps_per_epoch
 from reid.deep.settings import Training, TrainSettings
+from reid.deep.small_maps import skip_padding
 from reid.deep.step import Step
 from reid.deep.team import ALONE, Team
 from reid.errors import ReidError
@@ -51,7 +53,9 @@ def train(
     step = Step(network, training, int(labels.max()) + 1, is_mixed(device, s.precision), team)
     step.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     network.freeze(s.frozen_layers)
-    optimizer = _optimizer(step, s)
+    if device.type == "cpu" and not step.mixed and not s.compile:
+        skip_padding(network)
+    optimizer = new_optimizer(step, s)
     history: History = []
     if checkpoint and checkpoint.exists():
         history = load_checkpoint(checkpoint, step, optimizer)
@@ -98,12 +102,6 @@ def train(
         log.info("epoch %d: loss %.2f, %.0f%% right", epoch + 1, row["loss"], 100 * row["accuracy"])
         after_epoch(history)
     return history
-
-
-def _optimizer(modules: nn.Module, s: TrainSettings) -> torch.optim.Optimizer:
-    kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[s.optimizer]
-    weights = [weight for weight in modules.parameters() if weight.requires_grad]
-    return kind(weights, s.learning_rate, weight_decay=s.weight_decay, fused=True)
 
 
 def _place(pixels: Pixels, device: torch.device) -> Tensor:
