@@ -4,6 +4,9 @@ method: lomo_sltrl
 reference: tanh
 rows:
   tanh: {settings: {sltrl.activation: tanh}, published: {rank1: 39.62}}
-  relu: {settings: {sltrl.activation: relu}}
-  # Sigmoid's outputs all lie near one half, so its gradients are tiny at tanh's rate.
-  sigmoid: {settings: {sltrl: {activation: sigmoid, learning_rate: [0.005, 0.5], weight_decay: 0}}}
+  # At tanh's rate nearly all of relu's units die, and it ranks little better than chance.
+  relu: {settings: {sltrl: {activation: relu, learning_rate: [0.0005, 0.001]}}}
+  # Sigmoid's outputs all lie near one half, so its gradients are tiny. Adam does not mind their size.
+  sigmoid:
+    settings:
+      sltrl: {activation: sigmoid, optimizer: adam, learning_rate: [0.002, 0.005], weight_decay: 0}
