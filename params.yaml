@@ -87,7 +87,7 @@ lomo:
 sltrl:
   components: null            # leading principal components to learn from, and the length of the output
   loss: null                  # top, auc, zero_one or triplet
-  activation: null            # tanh, relu or sigmoid
+  activation: null            # tanh; relu, which needs a lower rate; or sigmoid, which needs adam
   scale: null                 # the loss's factor on similarities, times the number of negatives
   margin: null                # margin of the triplet loss, on squared distances
   optimizer: null             # adam on the mean over probes, or the authors' sgd on their sum

@@ -19,7 +19,7 @@ class Sltrl(Learner):
     loss: Literal["top", "auc", "zero_one", "triplet"] = "top"
     """top, auc, zero_one or triplet"""
     activation: Literal["tanh", "relu", "sigmoid"] = "tanh"
-    """tanh, relu or sigmoid"""
+    """tanh; relu, which needs a lower rate; or sigmoid, which needs adam"""
     scale: PositiveFloat = 4
     """the loss's factor on similarities, times the number of negatives"""
     margin: PositiveFloat = 0.5
