@@ -15,6 +15,7 @@ from reid.data.images import decode_all
 from reid.deep.device import choose_device, is_mixed
 from reid.deep.network import TwoBranch
 from reid.deep.settings import NetworkSettings
+from reid.deep.small_maps import skip_padding
 from reid.errors import ReidError
 from reid.model_card import WEIGHTS, ModelCard
 
@@ -42,6 +43,8 @@ class NetworkModel:
         self.network = load_network(folder).requires_grad_(False)
         _fold_batch_norms(self.network)
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self.device.type == "cpu":
+            skip_padding(self.network)
         if self.mixed:
             for module in self.network.modules():
                 if isinstance(module, nn.Conv2d):

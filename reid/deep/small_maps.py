@@ -1,7 +1,7 @@
 """Convolution on maps so small that most of a kernel lies over the padding.
 
 In `quick`, a stripe leaves layer4 as 1 × 2 cells, so seven of a kernel's nine products are with
-zeros. PyTorch's CPU backward pass is slow on such maps. Here each tap of the kernel is one matrix
+zeros. PyTorch's CPU convolution is slow on such maps. Here each tap of the kernel is one matrix
 product, over just the cells where it meets the map.
 """
 
@@ -14,7 +14,7 @@ MOST_CELLS = 32
 
 
 def skip_padding(network: nn.Module) -> None:
-    """Have a ResNet's 3 × 3 convolutions train tap by tap on small maps. Their weights stay."""
+    """Have a ResNet's 3 × 3 convolutions work tap by tap on small maps. Their weights stay."""
     for module in network.modules():
         if isinstance(module, nn.Conv2d) and module.kernel_size == (3, 3):
             module.__class__ = _SmallMapConv
@@ -22,9 +22,10 @@ def skip_padding(network: nn.Module) -> None:
 
 class _SmallMapConv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
-        if self.training and input.shape[2] * input.shape[3] <= MOST_CELLS:
-            return convolve_by_taps(input, self.weight, self.stride[0])
-        return super().forward(input)
+        if input.shape[2] * input.shape[3] > MOST_CELLS:
+            return super().forward(input)
+        output = convolve_by_taps(input, self.weight, self.stride[0])
+        return output if self.bias is None else output + self.bias[:, None, None]
 
 
 def convolve_by_taps(maps: Tensor, weight: Tensor, stride: int) -> Tensor:
