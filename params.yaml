@@ -25,13 +25,14 @@ methods:
 
 # The network's shape, and how it embeds at test time.
 network:
-  backbone: null              # resnet18, resnet34, resnet50, or tiny (untrained, for dry runs)
-  height: null                # input height; a multiple of 16 × stripes
+  backbone: null              # a ResNet such as resnet50, a timm name, or package.module:function; see docs/backbones.md
+  height: null                # input height; for a ResNet, a multiple of 16 × stripes
   width: null                 # input width
   branches: null              # both, global, local, or plain (a ResNet's pooled last layer)
   stripes: null               # stripes of the local branch
   dim: null                   # length of each reduced vector
-  last_stride: null           # stride of layer4: 1 or 2
+  last_stride: null           # stride of the last stage: 2, or 1 for finer maps at more cost
+  drop_path: null             # chance that training skips a block of a timm network
   pooling: null               # max, average or gem
   normalise: null             # scale each vector to unit length at test time
   mirror: null                # average with the mirrored image at test time
@@ -40,7 +41,10 @@ network:
 loss:
   cross_entropy_weight: null  # weight of cross-entropy, summed over the heads; 0 switches it off
   label_smoothing: null       # share of the target spread over all people
-  metric: null                # adaptive, trihard, triplet, top_heavy or none
+  classifier: null            # linear, or cosine: unit vectors against unit class centres, as in CosFace
+  cosine_scale: null          # factor on the cosine classifier's logits; raise it for many thousands of people
+  cosine_margin: null         # taken off the cosine with a person's own centre
+  metric: null                # adaptive, adaptive_cosine, trihard, soft_trihard, triplet, top_heavy, none or your own
   metric_weight: null         # weight of the metric loss
   margin: null                # margin in the first epoch
   final_margin: null          # margin in the last epoch, if it grows
@@ -57,21 +61,25 @@ augment:
 # The optimiser, the schedule and the starting weights.
 train:
   epochs: null                # passes over the images; 0 scores the starting weights untouched
-  people_per_batch: null      # P
-  images_per_person: null     # K
-  optimizer: null             # adam or adamw
+  people_per_batch: null      # different people in a batch (P)
+  images_per_person: null     # images of each of them in a batch (K)
+  optimizer: null             # adam, adamw, or sgd with a momentum of 0.9
   learning_rate: null         # peak learning rate
+  head_rate_factor: null      # how many times faster than the backbone the reductions and classifiers learn
   weight_decay: null          # weight decay
   schedule: null              # steps (×0.1 at 70% and 90% of training) or cosine
   warmup: null                # share of training over which the rate rises
+  small_share: null           # share of training, at its start, that sees smaller images and so runs faster
+  small_scale: null           # size of those images against the input's, rounded to a height that the stripes divide
   frozen_layers: null         # 1 keeps the stem as it is, 2 also layer1, and so on
-  weights: null               # imagenet, random, a Hugging Face repository or a .safetensors file
+  weights: null               # pretrained (also called imagenet), random, a Hugging Face repository, or a file
   start_from: null            # an earlier model, as a folder or an MLflow URI; its network settings apply
   refit: null                 # also train on validation people; by default only on benchmarks
   trials: null                # how many of the dataset's trials the network runs
   budget_minutes: null        # shorten the schedule to end within this time
+  checkpoint_minutes: null    # least time between checkpoints, which are saved at the end of an epoch
   device: null                # auto, cpu, cuda, cuda:N or mps
-  precision: null             # auto (bfloat16 where the hardware has it), float32 or bfloat16
+  precision: null             # auto (a 16-bit type where the hardware has one), float32, bfloat16 or float16
   compile: null               # compile the step, with CUDA graphs on a GPU; pays off in long runs
   processes: null             # processes on each machine that share a batch; on GPUs, one for each
   machines: null              # machines that train and embed together; all but one run `reid join`
@@ -86,15 +94,19 @@ lomo:
 # Similarity learning with a top-heavy ranking loss (Wang, Sang, Wang and Gao, 2016).
 sltrl:
   components: null            # leading principal components to learn from, and the length of the output
+  start: null                 # whitened by the within-person covariance, or the paper's identity
+  regularisation: null        # added to that covariance, as a share of its mean eigenvalue
   loss: null                  # top, auc, zero_one or triplet
-  activation: null            # tanh; relu, which needs a lower rate; or sigmoid, which needs adam
-  scale: null                 # the loss's factor on similarities, times the number of negatives
+  activation: null            # tanh, relu or sigmoid
+  scale: null                 # the loss's factor on similarities, times the number of negatives; the paper's is 4
   margin: null                # margin of the triplet loss, on squared distances
   optimizer: null             # adam on the mean over probes, or the authors' sgd on their sum
-  learning_rate: null         # learning rate
+  learning_rate: null         # learning rate of the first step
+  decay: null                 # lower the rate to zero over the steps
   weight_decay: null          # weight decay
-  steps: null                 # gradient steps
+  steps: null                 # gradient steps; by default, enough for each image to be a probe 12 times
   probes: null                # probes in a step, each with one positive
+  negatives: null             # most images, drawn anew in each step, that the probes are ranked against
 
 # Cross-view quadratic discriminant analysis (Liao, Hu, Zhu and Li, CVPR 2015).
 xqda:

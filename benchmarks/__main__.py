@@ -67,6 +67,20 @@ def train(market: Market, recipe: str = "quick", people: People = 60, device: st
 
 
 @app.command()
+def race(
+    market: Market,
+    weights: Annotated[Path, Argument(help="ImageNet weights of the peer's model.", exists=True)],
+    minutes: Annotated[float, Option(help="The peer's time to train. We get half.")] = 60,
+    model: Annotated[str, Option(help="The peer's model.")] = "resnet18",
+    height: Annotated[int, Option(help="The peer's input height.")] = 128,
+) -> None:
+    """The mAP that torchreid reaches, against ours in half the time."""
+    from benchmarks.race import race
+
+    _show([race(market, minutes, model, weights, height)])
+
+
+@app.command()
 def idle(workspace: Path) -> None:
     """A `dvc repro` with nothing to do, against a bare Prefect flow."""
     from benchmarks.idle import idle_repro
@@ -97,10 +111,12 @@ def gpu(
     market: Market,
     out: Path,
     step: Annotated[
-        list[str] | None, Option(help="Only tests, paper, throughput, strong or sprint.")
+        list[str] | None, Option(help="Only paper, throughput, strong, sprint or tests.")
     ] = None,
     minutes: Annotated[float, Option(help="Stop at a checkpoint within this time.")] = math.inf,
-    weights: Annotated[str, Option(help="A .safetensors file of ResNet-50.")] = "imagenet",
+    weights: Annotated[
+        Path | None, Option(help="ResNet-50's file. Other backbones' lie beside it.", exists=True)
+    ] = None,
     compile: bool = True,
     rehearse: Annotated[
         bool, Option(help="On the CPU, with a tiny network and 20 people.")
@@ -113,13 +129,13 @@ def gpu(
     for name in step or ():
         require_choice("--step", name, STEPS)
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("reid").setLevel(logging.INFO)
-    changes = {"train.weights": weights, "train.compile": compile, "train.device": "cuda"}
-    if rehearse:
-        changes |= {**REHEARSAL, "train.device": "cpu"}
-    runs = Runs(market, out, changes, 20 if rehearse else None, time.monotonic() + 60 * minutes)
-    done = runs.run(step or list(STEPS))
-    typer.echo(f"{'All is done' if done else 'Time is up'}. See {out / 'results.json'}.")
+    changes, people = (REHEARSAL, 20) if rehearse else ({"train.device": "cuda"}, None)
+    runs = Runs(market, out, changes, weights, compile, people, time.monotonic() + 60 * minutes)
+    ended = runs.run(step or list(STEPS), again=bool(step))
+    typer.echo(f"{'All is done' if ended else 'Time is up'}. See {out / 'results.json'}.")
+    if failed := [name for name, record in runs.results().items() if "error" in record]:
+        typer.echo(f"These failed: {', '.join(failed)}. Name one with --step to try it again.")
+        raise typer.Exit(1)
 
 
 def _show(contests: Iterable[Contest]) -> None:

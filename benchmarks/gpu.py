@@ -1,14 +1,14 @@
 """The runs that need a GPU, in one command that needs only the library and the data.
 
-Progress is kept in the output folder, and the same command goes on from there. Scores on the way
-only show how a run is doing: the result is always that of the last epoch.
+The most valuable come first, and all fit in 25 minutes. Progress is kept in the output folder, and
+the same command goes on from there. Each step has a process of its own, so that a CUDA error in one
+cannot spoil the next.
 """
 
 import logging
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,123 +16,163 @@ from typing import Any
 import pandas as pd
 import torch
 
-from benchmarks.market import market_rows
+from benchmarks.market import market_rows, market_scores
+from benchmarks.measuring import isolated
 from benchmarks.training import throughput
 from reid.data.images import decode_all
 from reid.deep.device import choose_device
 from reid.deep.model import NetworkModel, save_network
-from reid.deep.network import TwoBranch
-from reid.deep.trainer import History, train
+from reid.deep.trainer import train
 from reid.deep.weights import new_network
-from reid.embedding import embed_all
 from reid.model_card import TrainedOn
-from reid.protocol import Protocol
-from reid.retrieval.features import FeatureTable
-from reid.retrieval.scores import evaluate, summarise
 from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
-from reid.storage import digest_of, file_digest, read_json, write_json
+from reid.storage import file_digest, read_json, write_json
 
 log = logging.getLogger("reid.benchmarks")
-STEPS = ("tests", "paper", "throughput", "strong", "sprint")
+STEPS = ("paper", "throughput", "strong", "sprint", "tests")
+RECIPES: dict[str, Changes] = {
+    "paper": {"recipe": "paper", "train.budget_minutes": 10},
+    "strong": {"recipe": "strong", "train.budget_minutes": 5},
+    # Compiling would take half of its three minutes, so it fills the GPU with larger batches.
+    "sprint": {
+        "recipe": "quick",
+        "network.backbone": "resnet50",
+        "network.height": 256,
+        "network.width": 128,
+        "network.last_stride": 1,
+        "train.epochs": 60,
+        "train.people_per_batch": 32,
+        "train.learning_rate": 3.5e-4,
+        "train.small_share": 0,
+        "train.budget_minutes": 3,
+        "train.compile": False,
+    },
+}
+TEST_SECONDS = 150
 REHEARSAL = {
-    "network.backbone": "tiny", "network.height": 96, "network.width": 32, "train.epochs": 4,
+    "network.backbone": "tiny",
+    "network.height": 192,
+    "network.width": 16,
+    "train.epochs": 2,
+    "train.people_per_batch": 8,
     "train.weights": "random",
-}  # fmt: skip
-
-
-class OutOfTimeError(Exception):
-    pass
+    "train.device": "cpu",
+}
 
 
 @dataclass(frozen=True)
 class Runs:
-    """`changes` apply to every recipe. `people` cuts the data down, for a rehearsal."""
+    """`changes` apply to every recipe. `people` cuts the data down, for a rehearsal.
+
+    `weights` is a file of ResNet-50's. Another backbone's lie beside it, as NAME.safetensors.
+    """
 
     market: Path
     out: Path
     changes: Changes
+    weights: Path | None
+    compile: bool
     people: int | None
     deadline: float
 
-    def run(self, steps: list[str]) -> bool:
-        """Do those of the steps that are not done yet, and say whether all are now."""
-        work: dict[str, Callable[[], dict[str, Any]]] = {
-            "tests": self.tests,
-            "paper": lambda: self.recipe("paper", {"recipe": "paper"}),
-            "throughput": self.throughput,
-            "strong": lambda: self.recipe("strong", {"recipe": "strong"}),
-            "sprint": lambda: self.recipe(
-                "sprint", {"recipe": "strong", "train.budget_minutes": 3}
-            ),
-        }
-        device = choose_device(self.changes["train.device"])
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    def run(self, steps: list[str], again: bool = False) -> bool:
+        """Do the steps that have not ended yet, and say whether all have now.
+
+        One that has failed is left as it is, unless `again`.
+        """
         for step in steps:
-            if self.results().get(step, {}).get("done"):
+            record = self.results().get(step, {})
+            if record.get("done") or ("error" in record and not again):
                 continue
             if time.monotonic() > self.deadline:
                 return False
-            self.record(step, device=name, torch=torch.__version__, people=self.people)
-            try:
-                self.record(step, **work[step](), done=True)
-            except OutOfTimeError:
+            self.record(step, record | self.attempt(step))
+            if not {"done", "error"} & self.results()[step].keys():
                 return False
         return True
+
+    def attempt(self, step: str) -> dict[str, Any]:
+        """A step that fails when compiled is tried in eager mode, and so are all that follow."""
+        fell_back = any("compile_error" in r and "error" not in r for r in self.results().values())
+        compiled = self.compile and not fell_back and step not in ("sprint", "tests")
+        facts: dict[str, Any] = {"error": None}
+        if compiled:
+            try:
+                return facts | isolated(self.work, step, True)
+            except Exception as error:
+                log.warning("%s failed when compiled, so it runs in eager mode: %r", step, error)
+                facts["compile_error"] = repr(error)
+        try:
+            return facts | isolated(self.work, step, False)
+        except Exception as error:
+            log.warning("%s failed: %r", step, error)
+            return facts | {"error": repr(error)}
 
     def results(self) -> dict[str, Any]:
         return read_json(path) if (path := self.out / "results.json").exists() else {}
 
-    def record(self, step: str, **facts: Any) -> None:
-        results = self.results()
-        write_json(self.out / "results.json", {**results, step: results.get(step, {}) | facts})
+    def record(self, step: str, facts: dict[str, Any]) -> None:
+        known = {name: value for name, value in facts.items() if value is not None}
+        write_json(self.out / "results.json", {**self.results(), step: known})
+
+    def work(self, step: str, compiled: bool) -> dict[str, Any]:
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("reid").setLevel(logging.INFO)
+        device = choose_device(self.changes["train.device"])
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        facts = {"device": name, "torch": str(torch.__version__), "people": self.people}
+        if step == "tests":
+            return facts | self.tests()
+        if step == "throughput":
+            return facts | self.throughput(self.settings({"recipe": "paper"}, compiled))
+        return facts | self.recipe(step, self.settings(RECIPES[step], compiled))
+
+    def settings(self, recipe: Changes, compiled: bool) -> Changes:
+        changes = {"train.compile": compiled, **recipe, **self.changes}
+        if self.weights and "train.weights" not in changes:
+            backbone = resolve(changes).network.backbone
+            beside = self.weights.with_name(f"{backbone}.safetensors")
+            if (file := self.weights if backbone == "resnet50" else beside).exists():
+                changes["train.weights"] = str(file)
+        return changes
 
     def tests(self) -> dict[str, Any]:
         command = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests/deep"]
-        done = subprocess.run(
-            command, cwd=Path(__file__).parents[1], capture_output=True, text=True
+        root = Path(__file__).parents[1]
+        ran = subprocess.run(
+            command, cwd=root, capture_output=True, text=True, timeout=TEST_SECONDS
         )
-        log.info("%s", done.stdout)
-        done.check_returncode()
-        return {"summary": done.stdout.splitlines()[-1]}
+        log.info("%s", ran.stdout)
+        outcome = {"error": ran.stdout[-4000:] + ran.stderr} if ran.returncode else {"done": True}
+        return {"summary": ran.stdout.strip().rpartition("\n")[2], **outcome}
 
-    def throughput(self) -> dict[str, Any]:
-        contest = throughput(self.market, {"recipe": "paper", **self.changes}, self.people)
+    def throughput(self, changes: Changes) -> dict[str, Any]:
+        contest = throughput(self.market, changes, self.people)
         log.info("%s", contest)
-        return {"ratio": contest.theirs.seconds / contest.ours.seconds, "text": str(contest)}
+        ratio = contest.theirs.seconds / contest.ours.seconds
+        return {"ratio": ratio, "text": str(contest), "done": True}
 
-    def recipe(self, step: str, recipe: Changes) -> dict[str, Any]:
-        training = resolve({**recipe, **self.changes}).training
+    def recipe(self, step: str, changes: Changes) -> dict[str, Any]:
+        training = resolve(changes).training
         rows, network = market_rows(self.market, "train", people=self.people), new_network(training)
         size = (training.network.height, training.network.width)
         pixels = decode_all([path.read_bytes() for path in rows.path], size)
-        key = digest_of([training.model_dump(), self.people])[:8]
-        every = max(training.train.epochs // 10, 1)
-
-        def after_epoch(history: History) -> None:
-            self.record(step, settings=training.model_dump(), history=history)
-            if len(history) % every == 0:
-                if len(history) % (2 * every) == 0:
-                    self.record(step, **{f"epoch_{len(history)}": self.score(step, network)})
-                stretch = sum(row["seconds"] for row in history[-every:])
-                if time.monotonic() + stretch > self.deadline:
-                    raise OutOfTimeError
-
-        labels, checkpoint = pd.factorize(rows.person_id)[0], self.out / f"{step}-{key}.safetensors"
-        history = train(
-            network, pixels, labels, training, checkpoint, after_epoch, save_every=every
-        )
-        scores, seconds = self.score(step, network), sum(row["seconds"] for row in history)
+        labels = pd.factorize(rows.person_id)[0]
+        checkpoint = self.out / f"{step}-{self.people or 'all'}.safetensors"
+        history = train(network, pixels, labels, training, checkpoint, pause_at=self.deadline)
+        facts = {"settings": training.model_dump(), "history": history}
+        if history[-1]["done"] < 1:
+            return facts
+        save_network(network, self.out / step)
         seen = rows.assign(digest=rows.path.map(file_digest))
         TrainedOn.of(seen, "market1501").write(self.out / step)
-        return {"scores": scores, "training_seconds": seconds}
-
-    def score(self, step: str, network: TwoBranch) -> dict[str, Any]:
-        save_network(network, self.out / step)
-        model = NetworkModel(self.out / step, self.changes["train.device"])
-        rows = market_rows(self.market, "query", "gallery", people=self.people)
-        files = [(list(rows.index), [path.read_bytes() for path in rows.path])]
-        vectors = embed_all(model.embed, files, len(rows))
-        scores = summarise(evaluate(FeatureTable(rows, vectors, Protocol("market1501", "single"))))
+        model = NetworkModel(self.out / step, training.train.device)
+        scores = market_scores(self.market, model.embed, self.people)
         log.info("%s: rank-1 %.1f, mAP %.1f", step, scores["rank1"], scores["mAP"])
-        return scores
+        return facts | {
+            "scores": scores,
+            "training_seconds": sum(row["seconds"] for row in history),
+            "shortened": len(history) < training.train.epochs,
+            "done": True,
+        }

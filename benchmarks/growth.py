@@ -29,7 +29,7 @@ SETTINGS = {
     "network.stripes": 6,
     "network.mirror": False,
     "train.budget_minutes": 0.1,
-    "train.frozen_layers": 0,
+    "train.small_share": 0,
 }
 
 

@@ -19,6 +19,7 @@ from reid.deep import schedules
 from reid.deep.device import choose_device
 from reid.deep.model import load_network
 from reid.deep.objective import Objective
+from reid.deep.optimizer import OPTIMIZERS
 from reid.deep.sampler import epoch_batches
 from reid.deep.settings import Training
 from reid.deep.trainer import History
@@ -52,8 +53,9 @@ def train(paths: Sequence[Path], labels: Ints, training: Training) -> History:
     network = new_network(training).to(device)
     network.freeze(s.frozen_layers)
     objective = Objective(training.loss, network.heads, network.dim, labels.max() + 1).to(device)
-    kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[s.optimizer]
-    optimizer = kind([*network.parameters(), *objective.parameters()], weight_decay=s.weight_decay)
+    head = [*network.reductions(), *objective.parameters()]
+    groups = [{"params": list(set(network.parameters()) - set(head))}, {"params": head}]
+    optimizer = OPTIMIZERS[s.optimizer](groups, weight_decay=s.weight_decay)
     size, grey = (training.network.height, training.network.width), network.mean.cpu()
     files = Files(
         paths,
@@ -73,8 +75,9 @@ def train(paths: Sequence[Path], labels: Ints, training: Training) -> History:
         for step in range(steps):
             x, index = next(batches)
             done = (epoch * steps + step) / (s.epochs * steps)
-            optimizer.param_groups[0]["lr"] = schedules.learning_rate(s, done)
-            margin = schedules.margin(training.loss, epoch, s.epochs)
+            for group, factor in zip(optimizer.param_groups, (1, s.head_rate_factor), strict=True):
+                group["lr"] = factor * schedules.learning_rate(s, done)
+            margin = schedules.margin(training.loss, done, s.epochs)
             loss, _ = objective(network(_input(x, device)), targets[index].to(device), margin)
             optimizer.zero_grad()
             loss.backward()

@@ -21,7 +21,7 @@ EPOCHS = 3
 
 
 def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
-    training = resolve({**changes, "train.epochs": EPOCHS}).training
+    training = resolve({**changes, "train.epochs": EPOCHS, "train.small_share": 0}).training
     rows, s = market_rows(market, "train", people=people), training.train
     arguments = list(rows.path), pd.factorize(rows.person_id)[0], training
     ours, theirs = isolated(_ours, *arguments), isolated(_plain, *arguments)

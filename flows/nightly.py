@@ -22,7 +22,7 @@ from reid.flows.code_digest import code_digest
 from reid.flows.locking import workspace_lock
 from reid.flows.night_workspace import NETWORK_ONLY, repro
 from reid.flows.pipeline import relay, shared_prefect
-from reid.flows.planning import checked, plan_of, starting_weights
+from reid.flows.planning import checked, outside_inputs, plan_of
 from reid.flows.processes import guard_family
 from reid.flows.stages import inner_stages
 from reid.report.terminal import table
@@ -131,8 +131,9 @@ def judge(settings: Settings) -> tuple[int, Decision]:
 
 def _inputs(settings: Settings) -> str:
     """A digest of the data, the settings and the code. Who is champion is no part of it."""
-    start = None if settings.train.start_from == CHAMPION else starting_weights(settings)
-    plans = [asdict(plan_of(stage)) for stage in inner_stages(settings, start)]
+    start, *own_code = outside_inputs(settings)
+    outside = own_code if settings.train.start_from == CHAMPION else [start, *own_code]
+    plans = [asdict(plan_of(stage)) for stage in inner_stages(settings, outside)]
     rules = settings.nightly.model_dump(include={"from_champion", "budget_minutes", "floor"})
     data = file_digest(paths.NIGHTLY / paths.SPLITS)
     return digest_of([data, plans, rules, code_digest("reid.tasks.gate")])

@@ -19,6 +19,8 @@ from reid.tasks import paths
 
 Graph = dict[str, dict[str, Any]]
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+# Otherwise glibc returns each step's activations to the system, and the next step faults them in.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 
 def run_pipeline(graph: Graph) -> dict[str, Failure]:
@@ -29,6 +31,8 @@ def run_pipeline(graph: Graph) -> dict[str, Failure]:
     @task(task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
     def stage(name: str) -> Any:
         target, variables = f"{paths.INNER_DVC}:{name}", _threads(graph[name]["branch"])
+        if name == "train":
+            variables |= KEEP_FREED_MEMORY
         if failure := run_dvc("repro", "-s", target, show=relay, variables=variables):
             failures[name] = failure
             return Failed(message=failure.cause)

@@ -18,6 +18,7 @@ from reid.storage import PARTIAL_PREFIX, atomic, file_digest, write_json, write_
 from reid.tasks import paths
 from reid.tasks.plan import Plan
 from reid.tasks.registry import is_uri, pinned
+from reid.user_code import names_a_function, source_of
 
 OURS = ("data", "features", "models", "results", ".reid")
 
@@ -25,7 +26,7 @@ OURS = ("data", "features", "models", "results", ".reid")
 def run() -> None:
     settings = checked(read_changes())
     nightly = paths.NIGHTLY_VARIABLE in os.environ
-    stages = inner_stages(settings, starting_weights(settings))
+    stages = inner_stages(settings, outside_inputs(settings))
     first = data_stages(settings, settings.nightly.settle_seconds if nightly else 0)
     with atomic(paths.PLAN) as folder:
         for stage in [*first, *stages]:
@@ -47,6 +48,9 @@ def checked(changes: Changes) -> Settings:
         from reid.deep.device import choose_device
 
         choose_device(settings.train.device)
+    for name in (settings.network.backbone, settings.loss.metric):
+        if names_a_function(name):
+            source_of(name)
     return settings
 
 
@@ -54,7 +58,17 @@ def plan_of(stage: Stage) -> Plan:
     return Plan(stage.task, stage.settings, code_digest(f"reid.tasks.{stage.task}"))
 
 
-def starting_weights(settings: Settings) -> str | None:
+def outside_inputs(settings: Settings) -> list[str]:
+    """What training reads from outside the workspace's stages, as it is now."""
+    digests = [_starting_weights(settings) or ""]
+    for name in (settings.network.backbone, settings.loss.metric):
+        if names_a_function(name):
+            source = source_of(name)
+            digests += map(file_digest, sorted(source.rglob("*.py")) or [source])
+    return digests
+
+
+def _starting_weights(settings: Settings) -> str | None:
     """What the name of an earlier model or a weights file stands for now."""
     start, weights = settings.train.start_from, Path(settings.train.weights).expanduser()
     if start and settings.methods.two_branch:

@@ -33,11 +33,11 @@ def data_stages(settings: Settings, settle_seconds: float) -> list[Stage]:
     ]
 
 
-def inner_stages(settings: Settings, parent_digest: str | None) -> list[Stage]:
+def inner_stages(settings: Settings, outside_inputs: list[str]) -> list[Stage]:
     """The stages inside the flow, each after those that it needs."""
     methods, stages = settings.methods, []
     if methods.two_branch:
-        stages += _network_stages(settings, parent_digest)
+        stages += _network_stages(settings, outside_inputs)
     if learners := [name for name in methods.names if name.startswith("lomo_")]:
         lomo, data = settings.lomo.model_dump(), [paths.IMAGES, paths.SPLITS]
         stages.append(Stage("lomo", "lomo", lomo, data, _made_by(paths.PCA), "baseline"))
@@ -53,13 +53,13 @@ def inner_stages(settings: Settings, parent_digest: str | None) -> list[Stage]:
     return [*stages, Stage("report", "report", report, deps, outs)]
 
 
-def _network_stages(settings: Settings, parent_digest: str | None) -> list[Stage]:
+def _network_stages(settings: Settings, outside_inputs: list[str]) -> list[Stage]:
     training, data = settings.training.model_dump(), [paths.IMAGES, paths.SPLITS]
     dataset = DATASETS[settings.dataset.name]
     if dataset.refit and NETWORK in settings.methods.fuse:
         training["train"]["refit"] = False  # Its weight is chosen on people it must not have seen.
     label, _ = describe_method(settings, NETWORK)
-    train = {"training": training, "label": label, "parent": parent_digest}
+    train = {"training": training, "label": label, "outside": outside_inputs}
     extract = {
         "trials": settings.train.trials,
         "with_training": not dataset.benchmark,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reid.data.images import SUFFIXES
 from reid.data.sources import is_url
+from reid.deep.settings import names_a_file
 from reid.errors import ReidError
 from reid.flows.dvc_files import CMC_PLOT, root_file
 from reid.flows.planning import checked
@@ -29,7 +30,19 @@ DVC_CONFIG = """\
 """
 PRIVATE_SUFFIXES = sorted(
     SUFFIXES
-    | {".parquet", ".safetensors", ".onnx", ".faiss", ".mat", ".zip", ".tar", ".tgz", ".gz"}
+    | {
+        ".parquet",
+        ".safetensors",
+        ".pth",
+        ".pt",
+        ".onnx",
+        ".faiss",
+        ".mat",
+        ".zip",
+        ".tar",
+        ".tgz",
+        ".gz",
+    }
 )
 GITIGNORE = """\
 # Pictures of people, and all that is made from them, stay out of git.
@@ -108,10 +121,9 @@ def prepare_child(folder: Path, changes: Changes, cached: bool = True) -> dict[s
 
 def anchored(changes: Changes) -> Changes:
     """The same settings, with paths that hold from any folder."""
-    keys = [
-        *PATH_KEYS,
-        *["train.weights"] * str(changes.get("train.weights")).endswith(".safetensors"),
-    ]
+    keys = list(PATH_KEYS)
+    if names_a_file(str(changes.get("train.weights"))):
+        keys.append("train.weights")
     local = {
         k: str(v)
         for k in keys

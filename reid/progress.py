@@ -10,12 +10,12 @@ log = logging.getLogger(__name__)
 class Progress:
     """Logs the share done and the time left, at most every `interval` seconds."""
 
-    def __init__(self, label: str, total: int, done: int = 0, interval: float = 15) -> None:
+    def __init__(self, label: str, total: float, done: float = 0, interval: float = 15) -> None:
         self.label, self.total, self.done, self.interval = label, total, done, interval
         self._first = done
         self._started = self._logged = time.monotonic()
 
-    def advance(self, count: int = 1, note: str = "") -> None:
+    def advance(self, count: float = 1, note: str = "") -> None:
         self.done += count
         now = time.monotonic()
         if now - self._logged < self.interval:

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from reid.user_code import HOME_VARIABLE
+
 PLAN = Path("plan")
 IMAGES = Path("data/images")
 DATASET = Path("data/dataset.json")
@@ -20,7 +22,6 @@ NIGHTLY = STATE / "nightly"
 CHAMPIONS = STATE / "champions"
 INNER_DVC = Path("flows/dvc.yaml")
 PCA = "lomo_pca"
-HOME_VARIABLE = "REID_HOME"
 NIGHTLY_VARIABLE = "REID_NIGHTLY"
 
 

@@ -17,17 +17,18 @@ from typing import TYPE_CHECKING, Any
 import mlflow
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 
-from reid.model_card import ModelCard
+from reid.model_card import CARD, ModelCard
 from reid.protocol import Protocol
 from reid.storage import write_text
 from reid.tasks import paths, store
+from reid.user_code import names_a_function, source_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 KEY, WORKSPACE, MODEL = "reid.key", "reid.workspace", "reid.model"
 LIBRARY = Path(paths.__file__).parents[1]
-REQUIREMENTS = "mlflow numpy pandas pillow pydantic safetensors scipy numba torch torchvision"
+REQUIREMENTS = "mlflow numpy pandas pillow pydantic safetensors scipy numba timm torch torchvision"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Run:
             Metric(f"train/{name}", value, now, step)
             for step, row in enumerate(history[done:], done + 1)
             for name, value in row.items()
-            if name not in ("epoch", "step")
+            if name not in ("epoch", "step", "done")
         ]
         store.client().log_batch(self.id, points)
 
@@ -84,7 +85,7 @@ class Run:
                 name=folder.name,
                 python_model=str(LIBRARY / "tasks" / "pyfunc.py"),
                 artifacts={"model": str(first_trial)},
-                code_paths=[str(LIBRARY)],
+                code_paths=[str(LIBRARY), *map(str, _own_backbones(folder))],
                 signature=_signature(),
                 pip_requirements=[f"{n}=={version(n).split('+')[0]}" for n in REQUIREMENTS.split()],
             )
@@ -129,6 +130,13 @@ def workspace_id() -> str:
     if not path.exists():
         write_text(path, uuid.uuid4().hex)
     return path.read_text()
+
+
+def _own_backbones(folder: Path) -> set[Path]:
+    """The source of each backbone function of the user's that the model needs."""
+    cards = [ModelCard.read(file.parent) for file in folder.rglob(CARD)]
+    names = [card.settings.get("backbone", "") for card in cards]
+    return {source_of(name) for name in names if names_a_function(name)}
 
 
 def _signature() -> Any:

@@ -79,7 +79,7 @@ def _train_trial(
             history = train(network, pixels, labels, training, checkpoint, curves)
         seen |= TrainedOn.of(rows, dataset)
     # Timings would make equal models differ, and everything after them stale.
-    history = [{k: v for k, v in row.items() if k != "seconds"} for row in history]
+    history = [{k: v for k, v in row.items() if k not in ("seconds", "done")} for row in history]
     card = replace(save_network(network, folder), key=key, history=history)
     seen.write(folder)
 

@@ -61,7 +61,7 @@ def study(
         str,
         Argument(
             help="losses, stripes, branches, cuhk03, learners, sltrl-losses, activations, "
-            "ingredients, all, or a YAML file of your own."
+            "adaptive, ingredients, all, or a YAML file of your own."
         ),
     ],
     seeds: Annotated[int, Option(min=1, help="Repeat each row over this many seeds.")] = 1,

@@ -1,5 +1,6 @@
 """Turning a URL, an archive or a folder into files on disk."""
 
+import hashlib
 import logging
 import os
 import shutil
@@ -88,23 +89,25 @@ def _raise(error: OSError) -> None:
 
 
 def _download(url: str, cache: Path, md5: str | None) -> Path:
-    import pooch
+    import gdown
     import requests
 
     target = cache / "downloads" / digest_of(url)[:16]
     if target.exists():
         return target
     log.info("downloading %s", url)
-    pooch.get_logger().setLevel("WARNING")
     with atomic(target) as partial:
-        try:
-            pooch.retrieve(url, md5 and f"md5:{md5}", partial.name, partial.parent)
-        except requests.RequestException as error:
+        checksum = hashlib.md5(usedforsecurity=False)
+        try:  # gdown takes any URL, and answers Google Drive's question about large files.
+            gdown.download(
+                url, str(partial), quiet=True, use_cookies=False, hasher=checksum, timeout=60
+            )
+        except (gdown.DownloadError, requests.RequestException) as error:
             raise PassingError(f"{url} could not be downloaded: {error}\n{LOCAL_COPY}") from error
-        except ValueError as error:
-            raise ReidError(f"{url} gave a file with the wrong checksum. {LOCAL_COPY}") from error
         if not (zipfile.is_zipfile(partial) or tarfile.is_tarfile(partial)):
             raise ReidError(f"{url} gave no archive, perhaps a login page. {LOCAL_COPY}")
+        if md5 not in (None, checksum.hexdigest()):
+            raise ReidError(f"{url} gave a file with the wrong checksum. {LOCAL_COPY}")
     return target
 
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from reid.deep.settings import AugmentSettings
 
@@ -41,3 +42,12 @@ def augment(pixels: Tensor, draws: Tensor, settings: AugmentSettings, fill: Tens
     in_rows = (y >= y0) & (y < y0 + h) & (erase < settings.erase)
     erased = in_rows[:, :, None] & ((x >= x0) & (x < x0 + w))[:, None]
     return torch.where((padding | erased)[..., None], fill, moved)
+
+
+def resized(pixels: Tensor, size: tuple[int, int]) -> Tensor:
+    """Pixels (N, H, W, 3) at another (height, width)."""
+    if pixels.shape[1:3] == size:
+        return pixels
+    images = pixels.permute(0, 3, 1, 2)
+    images = images if pixels.is_cpu else images.float()  # Only the CPU's kernel takes bytes.
+    return F.interpolate(images, size, mode="bilinear").permute(0, 2, 3, 1).contiguous()

@@ -1,65 +1,43 @@
 """The two-branch network.
 
-image → stem, layer1–3 ─┬─ layer4 → pool → 1×1 conv, BN ─ one global vector
-                        └─ cut into stripes → layer4 → pool → 1×1 conv, BN ─ a vector a stripe
+image → trunk ─┬─ last stage → pool → 1×1 conv, BN ─ one global vector
+               └─ cut into stripes → last stage → pool → 1×1 conv, BN ─ a vector a stripe
 
-Li, Yang and Chen, "A Feature Extraction Method for Person Re-identification Based on a
-Two-branch CNN", 2020.
+In a ResNet the trunk is the stem and layer1–3, and the last stage is layer4. Li, Yang and Chen,
+"A Feature Extraction Method for Person Re-identification Based on a Two-branch CNN", 2020.
 """
 
 import copy
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision import models
-from torchvision.models.resnet import BasicBlock, ResNet
 
-from reid.deep.settings import NetworkSettings
-
-TRUNK = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3")
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
-
-
-def _tiny() -> ResNet:
-    """A ResNet-10 at a quarter of the width."""
-    resnet = ResNet(BasicBlock, [1, 1, 1, 1])
-    resnet.conv1 = nn.Conv2d(3, 16, 7, stride=2, padding=3, bias=False)
-    resnet.bn1, resnet.inplanes = nn.BatchNorm2d(16), 16
-    for name, width, stride in [("1", 16, 1), ("2", 32, 2), ("3", 64, 2), ("4", 128, 2)]:
-        setattr(resnet, f"layer{name}", resnet._make_layer(BasicBlock, width, 1, stride))
-    resnet.fc = nn.Linear(128, 1)
-    return resnet
-
-
-BACKBONES: dict[str, Callable[[], ResNet]] = {
-    "tiny": _tiny,
-    "resnet18": models.resnet18,
-    "resnet34": models.resnet34,
-    "resnet50": models.resnet50,
-}
+from reid.deep.backbones import Backbone, build_backbone
+from reid.deep.settings import TRUNK_STRIDE, NetworkSettings
+from reid.errors import ReidError
 
 POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
-    "max": lambda maps: maps.amax((2, 3)),
+    # Not `amax`: its gradient looks for the maximum among the activations again. Compiled in
+    # bfloat16 they are rounded by then, none is equal to it, and the gradient is NaN.
+    "max": lambda maps: maps.flatten(2).max(2).values,
     "average": lambda maps: maps.mean((2, 3)),
     "gem": lambda maps: maps.clamp(min=1e-6).pow(3).mean((2, 3)).pow(1 / 3),
 }
 
 
 class Branch(nn.Module):
-    """A copy of layer4 that all stripes share, and a reduction for each stripe."""
+    """A copy of the last stage that all stripes share, and a reduction for each stripe."""
 
-    def __init__(self, resnet: ResNet, stripes: int, settings: NetworkSettings) -> None:
+    def __init__(
+        self, last_stage: nn.Module, channels: int, stripes: int, settings: NetworkSettings
+    ) -> None:
         super().__init__()
         self.stripes, self.pooling = stripes, settings.pooling
-        self.layer4 = copy.deepcopy(resnet.layer4)
-        for module in self.layer4.modules():
-            if isinstance(module, nn.Conv2d) and module.stride == (2, 2):
-                module.stride = (settings.last_stride, settings.last_stride)
-        channels, plain = resnet.fc.in_features, settings.branches == "plain"
+        self.layer4 = copy.deepcopy(last_stage)  # Saved models have it under a ResNet's name.
+        plain = settings.branches == "plain"
         self.dim = channels if plain else settings.dim
         # On a pooled map, a 1×1 convolution is a matrix product.
         weight = torch.randn(stripes, channels, self.dim) / channels**0.5
@@ -89,33 +67,95 @@ class TwoBranch(nn.Module):
     ) -> None:
         super().__init__()
         self.settings = settings
-        resnet = BACKBONES[settings.backbone]()
-        if backbone_weights is not None:
-            resnet.load_state_dict({**backbone_weights, **resnet.fc.state_dict(prefix="fc.")})
-        self.trunk = nn.Sequential(OrderedDict((name, getattr(resnet, name)) for name in TRUNK))
+        backbone = build_backbone(settings, backbone_weights)
+        self.trunk, self.layers = backbone.trunk, backbone.layers
+        self.frozen: tuple[nn.Module, ...] = ()
+        if settings.last_stride == 1:
+            _remove_stride(backbone.last_stage)
         stripes = {"both": [1, settings.stripes], "local": [settings.stripes]}
-        branches = [Branch(resnet, n, settings) for n in stripes.get(settings.branches, [1])]
+        counts = stripes.get(settings.branches, [1])
+        rows, channels = _trial_run(backbone, max(counts), settings)
+        self.rows_per_stripe = rows if backbone.any_size else None
+        branches = [Branch(backbone.last_stage, channels, count, settings) for count in counts]
         self.branches = nn.ModuleList(branches)
-        self.heads, self.dim = sum(branch.stripes for branch in branches), branches[0].dim
-        self.register_buffer("mean", 255 * torch.tensor(IMAGENET_MEAN))
-        self.register_buffer("std", 255 * torch.tensor(IMAGENET_STD))
+        self.heads, self.dim = sum(counts), branches[0].dim
+        self.register_buffer("mean", 255 * torch.tensor(backbone.mean))
+        self.register_buffer("std", 255 * torch.tensor(backbone.std))
+        self.train()
 
     def forward(self, pixels: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each branch's vectors, before and after batch norm."""
         maps = self.trunk(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
         return [branch(maps) for branch in self.branches]
 
+    def vectors(self, pixels: Tensor) -> Tensor:
+        """All vectors side by side, (N, heads × dim)."""
+        return torch.cat([after for _, after in self(pixels)], 1)
+
     def embed(self, pixels: Tensor) -> Tensor:
         """The test-time embedding, (N, heads × dim)."""
         views = [pixels, pixels.flip(2)] if self.settings.mirror else [pixels]
-        vectors = torch.stack([torch.cat([after for _, after in self(v)], 1) for v in views])
-        embedding = vectors.mean(0)
+        embedding = torch.stack([self.vectors(view) for view in views]).mean(0)
         if self.settings.normalise:
             by_head = embedding.unflatten(1, (self.heads, self.dim))
             embedding = F.normalize(by_head, dim=2).flatten(1) / self.heads**0.5
         return embedding
 
+    def smaller_input(self, scale: float) -> tuple[int, int]:
+        """The (height, width) nearest to `scale` times the input's that the branches can take."""
+        height, width = self.settings.height, self.settings.width
+        if self.rows_per_stripe is None:
+            return height, width
+        # A last stage halves its maps, so it needs two rows and two columns.
+        rows = min(max(round(scale * self.rows_per_stripe), 2), self.rows_per_stripe)
+        share = rows / self.rows_per_stripe
+        return round(share * height), max(round(share * width), min(width, 2 * TRUNK_STRIDE))
+
+    def reductions(self) -> list[Tensor]:
+        return [weight for name, weight in self.named_parameters() if name.endswith(".reduction")]
+
     def freeze(self, layers: int) -> None:
-        """Keep the stem and the first `layers` − 1 residual layers as they are."""
-        if layers:
-            self.trunk[: TRUNK.index("layer1") + layers - 1].requires_grad_(False)
+        """Keep the stem and the first `layers` − 1 stages as they are."""
+        if layers > len(self.layers):
+            raise ReidError(
+                f"train.frozen_layers is {layers}, and the trunk of {self.settings.backbone} has "
+                f"{len(self.layers)}."
+            )
+        self.frozen = self.layers[:layers]
+        for layer in self.frozen:
+            layer.requires_grad_(False)
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self.frozen:
+            layer.eval()
+        return self
+
+
+def _remove_stride(stage: nn.Module) -> None:
+    for module in stage.modules():
+        if isinstance(module, nn.Conv2d) and module.stride == (2, 2):
+            module.stride = (1, 1)
+        elif isinstance(module, nn.AvgPool2d) and module.stride in (2, (2, 2)):
+            module.kernel_size, module.stride, module.padding = 1, 1, 0
+
+
+@torch.no_grad()
+def _trial_run(backbone: Backbone, stripes: int, settings: NetworkSettings) -> tuple[int, int]:
+    """A stripe's rows as it leaves the trunk, and its channels as it leaves the last stage."""
+    size = f"{settings.backbone} at {settings.height} × {settings.width}"
+    try:
+        maps = backbone.trunk.eval()(torch.zeros(1, 3, settings.height, settings.width))
+        if (rows := maps.shape[2]) % stripes:
+            raise ReidError(
+                f"The trunk of {size} gives {rows} rows, which cannot be cut into {stripes} "
+                "stripes. Change network.height or network.stripes."
+            )
+        stripe = maps[:, :, : rows // stripes]
+        return stripe.shape[2], backbone.last_stage.eval()(stripe).shape[1]
+    except RuntimeError as error:
+        raise ReidError(
+            f"{size} does not run on {stripes} stripe(s) with a last stride of "
+            f"{settings.last_stride}: {error}"
+        ) from error

@@ -1,12 +1,38 @@
-"""The learning rate and the margin, as pure functions of how far training has come."""
+"""How far training has come, and the learning rate and the margin as pure functions of that."""
 
 import math
 
 from reid.deep.settings import LossSettings, TrainSettings
 
+STARTING_STEPS = 3
+
+
+class Pace:
+    """The share of the schedule that is done: by steps, or by the time budget if that is ahead.
+
+    Time counts from the end of a process's first steps, which may include compiling. What they
+    take comes off the budget, but does not move the schedule. The share never falls.
+    """
+
+    def __init__(self, steps: int, budget_minutes: float | None, done: float = 0) -> None:
+        self.steps, self.budget, self.done = steps, 60 * (budget_minutes or math.inf), done
+        self._taken, self._start = 0, (0.0, done)
+
+    def advance(self, step: int, seconds: float) -> None:
+        """Training has now taken `step` steps and `seconds` in all."""
+        self._taken += 1
+        if self._taken <= STARTING_STEPS:
+            self._start = seconds, self.done
+        began, done_then = self._start
+        if seconds >= self.budget:
+            self.done = 1
+            return
+        by_time = done_then + (1 - done_then) * (seconds - began) / (self.budget - began)
+        self.done = max(step / self.steps, by_time)
+
 
 def learning_rate(settings: TrainSettings, done: float) -> float:
-    """The rate when a share `done` of all steps lies behind."""
+    """The rate when a share `done` of the schedule lies behind."""
     if done < settings.warmup:
         factor = 0.04 + 0.96 * done / settings.warmup
     elif settings.schedule == "cosine":
@@ -16,9 +42,10 @@ def learning_rate(settings: TrainSettings, done: float) -> float:
     return settings.learning_rate * factor
 
 
-def margin(settings: LossSettings, epoch: int, epochs: int) -> float:
+def margin(settings: LossSettings, done: float, epochs: int) -> float:
     """The paper's k · epoch + b, with k set by the margin of the last epoch."""
     grows = settings.growing_margin
     if not (settings.metric == "adaptive" if grows is None else grows):
         return settings.margin
+    epoch = int(done * epochs + 1e-9)
     return settings.margin + (settings.final_margin - settings.margin) * epoch / max(epochs - 1, 1)

@@ -1,50 +1,104 @@
-"""Convolution on maps so small that most of a kernel lies over the padding.
+"""Convolution on small maps with many channels, as in a ResNet's last stage.
 
-In `quick`, a stripe leaves layer4 as 1 × 2 cells, so seven of a kernel's nine products are with
-zeros. PyTorch's CPU convolution is slow on such maps. Here each tap of the kernel is one matrix
-product, over just the cells where it meets the map.
+There, much of a 3 × 3 kernel lies over the padding, and PyTorch's CPU convolution spends longer on
+rearranging the weights than on using them. Here each tap of the kernel is one matrix product, over
+just the cells where it meets the map.
 """
 
 from collections.abc import Iterator
+from itertools import product
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-MOST_CELLS = 32
+MOST_CELLS, FEWEST_CHANNELS = 72, 512
+Cells = tuple[slice, slice, slice]
 
 
 def skip_padding(network: nn.Module) -> None:
-    """Have a ResNet's 3 × 3 convolutions work tap by tap on small maps. Their weights stay."""
+    """Have plain, wide 3 × 3 convolutions work tap by tap on small maps. Their weights stay."""
     for module in network.modules():
-        if isinstance(module, nn.Conv2d) and module.kernel_size == (3, 3):
-            module.__class__ = _SmallMapConv
+        if (
+            type(module) is nn.Conv2d
+            and module.out_channels >= FEWEST_CHANNELS
+            and (module.kernel_size, module.padding, module.dilation) == ((3, 3), (1, 1), (1, 1))
+            and (module.groups, module.padding_mode) == (1, "zeros")
+        ):
+            module.__class__ = SmallMapConv
 
 
-class _SmallMapConv(nn.Conv2d):
+def widen_narrow_maps(network: nn.Module) -> None:
+    """On a map narrower than its stride, the CPU's bfloat16 convolution gives a wrong gradient.
+
+    Columns of zeros up to the stride avoid that, and change no output: they stand where the
+    padding does.
+    """
+
+    def widen(conv: Any, inputs: tuple[Tensor]) -> tuple[Tensor]:
+        missing = conv.stride[1] - inputs[0].shape[3]
+        return (F.pad(inputs[0], (0, missing)),) if missing > 0 else inputs
+
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d) and module.stride[1] > 1:
+            module.register_forward_pre_hook(widen)
+
+
+class SmallMapConv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         if input.shape[2] * input.shape[3] > MOST_CELLS:
             return super().forward(input)
-        output = convolve_by_taps(input, self.weight, self.stride[0])
-        return output if self.bias is None else output + self.bias[:, None, None]
+        if torch.is_autocast_enabled("cpu"):
+            input = input.to(torch.get_autocast_dtype("cpu"))
+        output = convolve_by_taps(input, self.weight.to(input.dtype), self.stride)
+        return output if self.bias is None else output + self.bias.to(input.dtype)[:, None, None]
 
 
-def convolve_by_taps(maps: Tensor, weight: Tensor, stride: int) -> Tensor:
+def convolve_by_taps(maps: Tensor, weight: Tensor, stride: tuple[int, ...]) -> Tensor:
     """What `conv2d` gives for maps (N, C, H, W), a weight (C', C, 3, 3) and a padding of 1."""
-    cells = maps.permute(0, 2, 3, 1)
-    # Unbinding a channels-last weight copies nothing, and gives its gradient the same layout.
-    taps = weight.permute(0, 2, 3, 1).flatten(1, 2).unbind(1)
-    first, *rest = (
-        F.pad(F.linear(cells[:, ys, xs].contiguous(), taps[3 * i + j]), (0, 0, *sides, *ends))
-        for i, ys, ends in _meetings(maps.shape[2], stride)
-        for j, xs, sides in _meetings(maps.shape[3], stride)
-    )
-    return sum(rest, first).permute(0, 3, 1, 2)
+    output: Tensor = _Taps.apply(maps.movedim(1, -1), weight.movedim(1, -1), stride)
+    return output.movedim(-1, 1)
 
 
-def _meetings(size: int, stride: int) -> Iterator[tuple[int, slice, tuple[int, int]]]:
-    """On one axis: a tap, the cells that it reads, and the outputs that it misses at each end."""
+class _Taps(torch.autograd.Function):
+    """On channels-last tensors. Autograd would build a whole weight's gradient for each tap."""
+
+    @staticmethod
+    def forward(context: Any, maps: Tensor, weight: Tensor, stride: tuple[int, ...]) -> Tensor:
+        images, height, width, _ = maps.shape
+        context.taps = list(_taps(height, width, stride))
+        context.save_for_backward(maps, weight)
+        size = -(-height // stride[0]), -(-width // stride[1])
+        output = maps.new_zeros(images, *size, len(weight))
+        for i, j, reads, writes in context.taps:
+            output[writes] += maps[reads].contiguous() @ weight[:, i, j].T
+        return output
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        maps, weight = context.saved_tensors
+        for_maps, for_weight = torch.zeros_like(maps), torch.zeros_like(weight)
+        for i, j, reads, writes in context.taps:
+            part = gradient[writes].contiguous()
+            for_maps[reads] += part @ weight[:, i, j]
+            for_weight[:, i, j] = part.flatten(0, 2).T @ maps[reads].flatten(0, 2)
+        return for_maps, for_weight, None
+
+
+def _taps(
+    height: int, width: int, stride: tuple[int, ...]
+) -> Iterator[tuple[int, int, Cells, Cells]]:
+    """Each tap's row and column in the kernel, the cells it reads, and the outputs it adds to."""
+    rows, columns = _meetings(height, stride[0]), _meetings(width, stride[1])
+    for (i, y_in, y_out), (j, x_in, x_out) in product(rows, columns):
+        yield i, j, (slice(None), y_in, x_in), (slice(None), y_out, x_out)
+
+
+def _meetings(size: int, stride: int) -> Iterator[tuple[int, slice, slice]]:
+    """The same along one axis."""
     for tap in range(3):
         reads = [centre + tap - 1 for centre in range(0, size, stride)]
-        if inside := [cell for cell in reads if 0 <= cell < size]:
-            missed = int(reads[0] < 0), int(reads[-1] >= size)
-            yield tap, slice(inside[0], inside[-1] + 1, stride), missed
+        if inside := [n for n, cell in enumerate(reads) if 0 <= cell < size]:
+            first, last = inside[0], inside[-1]
+            yield tap, slice(reads[first], reads[last] + 1, stride), slice(first, last + 1)

@@ -29,23 +29,35 @@ class Team:
 
     def longest(self, seconds: float) -> float:
         """The slowest process's time, so that all stop at the same step."""
+        if self.size == 1:
+            return seconds
         agreed = torch.tensor(seconds)
-        if self.size > 1:
-            dist.all_reduce(agreed, dist.ReduceOp.MAX)
+        dist.all_reduce(agreed, dist.ReduceOp.MAX)
         return float(agreed)
 
     def synchronised(self, module: nn.Module, device: torch.device) -> nn.Module:
         """The module under DDP, with batch statistics taken over the whole team."""
         if self.size == 1:
             return module
-        module = nn.SyncBatchNorm.convert_sync_batchnorm(module)
-        for norm in module.modules():
-            if isinstance(norm, nn.SyncBatchNorm) and device.type == "cpu":
-                norm.__class__ = _CpuSyncBatchNorm  # type: ignore[assignment]
+        _share_batch_statistics(module, device)
         return nn.parallel.DistributedDataParallel(module)
 
 
 ALONE = Team()
+
+
+def _share_batch_statistics(network: nn.Module, device: torch.device) -> None:
+    """PyTorch's own converter would drop the activation that timm's batch norms hold."""
+    for name, norm in list(network.named_modules()):
+        if not isinstance(norm, _BatchNorm) or not norm.training:
+            continue
+        shared = nn.SyncBatchNorm.convert_sync_batchnorm(norm)
+        after = [shared.get_submodule(child) for child, _ in norm.named_children()]
+        if device.type == "cpu":
+            shared.__class__ = _CpuSyncBatchNorm
+        for layer in after:
+            shared.register_forward_hook(lambda _, __, output, layer=layer: layer(output))
+        network.set_submodule(name, shared)
 
 
 class _Sum(torch.autograd.Function):

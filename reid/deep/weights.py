@@ -1,35 +1,77 @@
 """A new network on pretrained backbone weights."""
 
+import pickle
+import re
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
+from reid.deep.backbones import WrongWeightsError, published_weights
 from reid.deep.network import TwoBranch
-from reid.deep.settings import Training
+from reid.deep.settings import Training, names_a_file
 from reid.errors import PassingError, ReidError
+
+# What torchreid and fast-reid keep beside the backbone: their heads, and the colours' statistics.
+HEADS = ("classifier.", "heads.", "pixel_mean", "pixel_std")
 
 
 def new_network(training: Training) -> TwoBranch:
     """Never falls back to a random start: weights that do not load are an error."""
-    backbone, weights = training.network.backbone, training.train.weights
+    backbone, source = training.network.backbone, _source(training)
     torch.manual_seed(training.seed)
-    if weights == "random" or (backbone, weights) == ("tiny", "imagenet"):
+    if source is None:
         return TwoBranch(training.network)
-    source = f"timm/{backbone}.tv_in1k" if weights == "imagenet" else weights
-    path = Path(source).expanduser() if source.endswith(".safetensors") else _download(source)
+    path = Path(source).expanduser() if names_a_file(source) else _download(source)
     try:
-        return TwoBranch(training.network, load_file(path))
-    except (OSError, RuntimeError, SafetensorError) as error:
+        return TwoBranch(training.network, read_weights(path))
+    except WrongWeightsError as error:
         raise ReidError(
-            f"{source} does not hold the weights of a {backbone} under torchvision's names: "
-            f"{str(error)[:300]}\nChange train.weights or network.backbone."
+            f"{source} does not hold the weights of a {backbone}: {str(error)[:300]}\n"
+            "Change train.weights or network.backbone."
         ) from error
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """A backbone's tensors, from safetensors or a checkpoint of PyTorch, torchreid or fast-reid."""
+    try:
+        saved = load_file(path) if path.suffix == ".safetensors" else _unpickle_tensors(path)
+    except pickle.UnpicklingError as error:
+        raise WrongWeightsError("it holds more than tensors, so it is not loaded") from error
+    except (OSError, EOFError, RuntimeError, LookupError, SafetensorError) as error:
+        raise WrongWeightsError(f"it cannot be read ({error})") from error
+    if not isinstance(saved, dict):
+        raise WrongWeightsError("it is not a state dictionary")
+    tensors: Any = saved.get("state_dict", saved.get("model", saved))
+    named = {re.sub(r"^(module\.)?(backbone\.)?", "", key): x for key, x in tensors.items()}
+    if "layer4.0.conv1.weight" not in named:
+        return named
+    return {key: value for key, value in named.items() if not key.startswith(HEADS)}
+
+
+def _unpickle_tensors(path: Path) -> Any:
+    """Both toolkits save their best score beside the weights, as a NumPy number."""
+    scalar = np.float64(0).__reduce__()[0]
+    numbers: list[Any] = [np.dtype, np.dtypes.Float32DType, np.dtypes.Float64DType]
+    numbers += [scalar, (scalar, "numpy.core.multiarray.scalar")]
+    with torch.serialization.safe_globals(numbers):
+        return torch.load(path, "cpu", weights_only=True)
+
+
+def _source(training: Training) -> str | None:
+    weights = training.train.weights
+    if weights in ("pretrained", "imagenet"):
+        return published_weights(training.network.backbone)
+    return None if weights == "random" else weights
 
 
 def _download(repository: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
 
     # Even for a cached file, hf_hub_download would ask the Hub whether it has changed.
     try:
@@ -38,7 +80,8 @@ def _download(repository: str) -> Path:
             return Path(cached)
         return Path(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:
-        raise PassingError(
+        lasting = isinstance(error, ValueError | RemoteEntryNotFoundError | RepositoryNotFoundError)
+        raise (ReidError if lasting else PassingError)(
             f"The pretrained weights {repository} could not be downloaded: {error}\n"
-            "Check the name and the connection, or set train.weights to a local .safetensors file."
+            "Check the name and the connection, or set train.weights to a local file."
         ) from error

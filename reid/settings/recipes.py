@@ -4,49 +4,57 @@ from typing import Any
 
 Changes = dict[str, Any]
 
-_MODERN: Changes = {
-    "network.mirror": True,
-    "loss.label_smoothing": 0.1,
-    "train.optimizer": "adamw",
-    "train.weight_decay": 0.05,
-    "train.schedule": "cosine",
-}
-
 RECIPES: dict[str, Changes] = {
     "paper": {},
+    # Chosen on Market-1501's validation people; docs/figures.md has the search.
     "quick": {
-        **_MODERN,
-        "network.backbone": "resnet18",
-        "network.height": 128,
-        "network.width": 64,
-        "network.stripes": 4,
-        "train.epochs": 28,
-        "train.learning_rate": 1e-3,
-        "train.warmup": 0.15,
-        "train.frozen_layers": 2,
-    },
-    "strong": {
-        **_MODERN,
-        "network.last_stride": 1,
-        "network.pooling": "gem",
+        "network.backbone": "resnet16",
+        "network.height": 192,
+        "network.width": 96,
+        "network.stripes": 2,
         "network.normalise": True,
-        "augment.jitter": 0.15,
-        "train.epochs": 80,
+        "network.mirror": True,
+        "loss.label_smoothing": 0.1,
+        "loss.classifier": "cosine",
+        "loss.metric": "adaptive_cosine",
+        "loss.metric_weight": 1,
+        "augment.jitter": 0.1,
+        "train.epochs": 36,
         "train.people_per_batch": 16,
-        "train.learning_rate": 3.5e-4,
-        "train.warmup": 0.1,
+        "train.optimizer": "adamw",
+        "train.learning_rate": 7e-4,
+        "train.head_rate_factor": 4,
+        "train.weight_decay": 0.3,
+        "train.schedule": "cosine",
+        "train.warmup": 0.15,
+        "train.small_share": 0.5,
+    },
+    # After TransReID (He et al., 2021); docs/papers.md gives the evidence for each choice.
+    "strong": {
+        "network.backbone": "vit_base_patch16_224.augreg2_in21k_ft_in1k",
+        "network.width": 160,
+        "network.stripes": 4,
+        "network.dim": 768,
+        "network.drop_path": 0.1,
+        "network.pooling": "average",
+        "network.normalise": True,
+        "network.mirror": True,
+        "loss.cross_entropy_weight": 0.2,
+        "loss.metric": "soft_trihard",
+        "loss.metric_weight": 0.5,
+        "loss.bn_neck": True,
+        "train.epochs": 120,
+        "train.people_per_batch": 16,
+        "train.optimizer": "sgd",
+        "train.learning_rate": 8e-3,
+        "train.weight_decay": 1e-4,
+        "train.schedule": "cosine",
+        "train.warmup": 0.04,
     },
 }
 
 # What a dataset changes under every recipe.
 DATASET_CHANGES: dict[str, Changes] = {
-    "demo": {"train.epochs": 6, "sltrl.steps": 100},
-    # SLTRL's authors take full-batch steps, at a rate that suits VIPeR's size.
-    "viper": {
-        "sltrl.optimizer": "sgd",
-        "sltrl.learning_rate": 5e-3,
-        "sltrl.weight_decay": 1e-2,
-        "sltrl.steps": 300,
-        "sltrl.probes": 632,
-    },
+    "demo": {"train.epochs": 6},
+    "market1501": {"sltrl.regularisation": 1, "sltrl.learning_rate": 2e-3},
 }

@@ -2,6 +2,10 @@ title: SLTRL's activations (SLTRL paper, Section II-A)
 dataset: viper
 method: lomo_sltrl
 reference: tanh
+# SLTRL as its authors ran it: from the identity, in full-batch steps.
+dataset_settings:
+  sltrl: {start: identity, scale: 4, optimizer: sgd, learning_rate: 0.005, decay: false,
+          weight_decay: 0.01, steps: 300, probes: 632}
 rows:
   tanh: {settings: {sltrl.activation: tanh}, published: {rank1: 39.62}}
   # At tanh's rate nearly all of relu's units die, and it ranks little better than chance.

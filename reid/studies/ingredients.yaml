@@ -1,17 +1,15 @@
-title: Ingredients for a stronger recipe, each changed alone, on validation people
+title: The ingredients of the quick recipe, each changed alone, on validation people
 reference: base
 settings:
+  recipe: quick
   dataset.score_on: validation
-  network: {last_stride: 2, pooling: max, normalise: false, mirror: true}
-  loss: {label_smoothing: 0.1, bn_neck: false}
-  augment: {erase: 0.5, jitter: 0}
-  train: {schedule: cosine, warmup: 0.15}
 rows:
   base: {}
-  gem: {settings: {network.pooling: gem}}
-  bn_neck: {settings: {loss.bn_neck: true, network.normalise: true}}
+  linear_classifier: {settings: {loss.classifier: linear}}
+  adaptive_trihard: {settings: {loss: {metric: adaptive, metric_weight: 2}}}
+  resnet18: {settings: {network.backbone: resnet18}}
+  four_stripes: {settings: {network.stripes: 4}}
+  full_size_throughout: {settings: {train.small_share: 0}}
   last_stride_1: {settings: {network.last_stride: 1}}
-  jitter: {settings: {augment.jitter: 0.15}}
+  frozen_layer1: {settings: {train.frozen_layers: 2}}
   no_mirror: {settings: {network.mirror: false}}
-  no_smoothing: {settings: {loss.label_smoothing: 0}}
-  no_warmup_or_cosine: {settings: {train: {schedule: steps, warmup: 0}}}

@@ -4,6 +4,10 @@ method: lomo_sltrl
 reference: lomo_sltrl
 # Every learner chooses among four candidates, on the same held-out training people.
 settings: {evaluate.reverse: true, methods.folds: 2}
+# SLTRL as its authors ran it: from the identity, in full-batch steps.
+dataset_settings:
+  sltrl: {start: identity, scale: 4, optimizer: sgd, learning_rate: 0.005, decay: false,
+          weight_decay: 0.01, steps: 300, probes: 632}
 rows:
   lomo_euclid:
     method: lomo_euclid

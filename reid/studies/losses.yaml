@@ -3,8 +3,8 @@ dataset: market1501
 recipe: paper
 reference: trihard
 settings:
-  network: {branches: plain, pooling: average}
-  loss: {cross_entropy_weight: 0, metric_weight: 1}
+  network: {branches: plain, pooling: average, normalise: false}
+  loss: {cross_entropy_weight: 0, classifier: linear, metric_weight: 1}
 rows:
   softmax:
     settings: {loss: {cross_entropy_weight: 1, metric: none}}

@@ -1,3 +1,4 @@
+import zipfile
 from itertools import combinations
 
 import numpy as np
@@ -6,11 +7,14 @@ import pytest
 from reid.classic.learners import LEARNERS
 from reid.classic.learners.base import Sample
 from reid.classic.learners.covariances import pair_covariances
+from reid.classic.model import LomoModel
 from reid.classic.pca import fit_pca
+from reid.classic.settings import LomoSettings
 from reid.classic.tuning import choose, held_out_folds
 from reid.errors import ReidError
 from reid.retrieval.labels import Labels
 from reid.retrieval.ranking import rank_embeddings
+from reid.settings.loading import resolve
 
 
 def people(seed, count=80):
@@ -26,11 +30,21 @@ def mean_ap(x, labels):
     return rank_embeddings(x, x, labels, labels).ap.mean()
 
 
+FROM_IDENTITY = {"steps": 100, "learning_rate": 0.02, "start": "identity", "scale": 4}
 VARIANTS = [(name, {}) for name in LEARNERS if name not in ("euclid", "sltrl")] + [
-    ("sltrl", {"steps": 100, "learning_rate": 0.02, **changes})
-    for changes in [{}, {"loss": "auc"}, {"loss": "zero_one"}, {"loss": "triplet"},
-                    {"activation": "relu"}, {"activation": "sigmoid"}, {"optimizer": "sgd"}]
-]  # fmt: skip
+    ("sltrl", {**FROM_IDENTITY, **changes})
+    for changes in [
+        {},
+        {"start": "whitened", "scale": 0.5},
+        {"negatives": 100},
+        {"loss": "auc"},
+        {"loss": "zero_one"},
+        {"loss": "triplet"},
+        {"activation": "relu"},
+        {"activation": "sigmoid"},
+        {"optimizer": "sgd"},
+    ]
+]
 
 
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)
@@ -71,3 +85,21 @@ def test_cross_validation_holds_out_whole_people_and_picks_the_better_candidate(
     assert all(not set(labels.person[fold]) & set(labels.person[~fold]) for fold in folds)
     candidates = [LEARNERS["xqda"](components=components) for components in (4, 12, 6)]
     assert choose(candidates, x, labels, folds, 0).components == 12
+
+
+@pytest.mark.realdata
+def test_sltrl_as_it_comes_is_near_xqda_on_viper_and_works_with_relu(shared):
+    with zipfile.ZipFile(shared / "data/viper.zip") as viper:
+        names = sorted(name for name in viper.namelist() if name.endswith(".bmp"))
+        x = LomoModel(LomoSettings()).embed([viper.read(name) for name in names])
+    labels = Labels(np.tile(np.arange(632), 2), np.repeat([0, 1], 632))
+    known = labels.person % 2 == 0
+    x = fit_pca(x[known], 600)(x)
+
+    def score(name, changes):
+        [learner] = resolve({"dataset.name": "viper", **changes}).learners[name]
+        projection = learner.fit(x[known], labels[known], np.random.default_rng(0))
+        return mean_ap(projection(x[~known]), labels[~known])
+
+    assert score("sltrl", {}) > score("xqda", {}) - 0.03
+    assert score("sltrl", {"sltrl.activation": "relu"}) > score("euclid", {}) + 0.1

@@ -73,8 +73,8 @@ def test_scoring_on_validation_hides_the_test_people(market, tmp_path):
 def test_a_benchmark_must_be_whole_and_be_what_it_is_called(market, tmp_path):
     with pytest.raises(ReidError, match=r"not one copy of VIPeR.*dataset\.source"):
         prepared(tmp_path, **{**market, "name": "viper"})
-    with pytest.raises(ReidError, match="No source is set for Market-1501"):
-        prepared(tmp_path, name="market1501")
+    with pytest.raises(ReidError, match="No source is set for CUHK03"):
+        prepared(tmp_path, name="cuhk03")
     broken = next(tmp_path.rglob("0040_*"))
     broken.write_bytes(b"")
     with pytest.raises(ReidError, match=broken.name):

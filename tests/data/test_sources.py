@@ -7,8 +7,11 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import requests
 
 from reid.data import sources
+from reid.data.datasets.market1501 import Market1501
+from reid.data.settings import DatasetSettings
 from reid.data.sources import files_under, locate
 from reid.errors import PassingError, ReidError
 
@@ -31,6 +34,8 @@ def server():
             body, length = self.server.answers.pop(0)
             self.send_response(200)
             self.send_header("Content-Length", str(length))
+            if body.startswith(b"PK"):
+                self.send_header("Content-Disposition", 'attachment; filename="data.zip"')
             self.end_headers()
             self.wfile.write(body)
 
@@ -101,3 +106,26 @@ def test_litter_and_links_back_up_are_ignored(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "a/up").symlink_to(tmp_path)
     assert [str(file) for file in files_under(tmp_path)] == ["a/1.jpg"]
+
+
+def test_market_comes_from_google_drive_past_its_question(server, tmp_path, monkeypatch):
+    asked, local = [], f"http://127.0.0.1:{server.server_port}"
+    send = requests.Session.send
+
+    def to_the_local_server(session, request, **options):
+        asked.append(request.url)
+        request.url = local + request.path_url
+        return send(session, request, **options)
+
+    monkeypatch.setattr(requests.Session, "send", to_the_local_server)
+    page = (
+        b'<form id="download-form" action="https://drive.usercontent.google.com/download">'
+        b'<input type="hidden" name="confirm" value="t"></form>'
+    )
+    server.answers = [(page, len(page)), (GOOD, len(GOOD))] * 2
+    market = Market1501(DatasetSettings(name="market1501"))
+    with pytest.raises(ReidError, match="wrong checksum"):
+        market.locate(tmp_path)
+    monkeypatch.setattr(Market1501, "md5", hashlib.md5(GOOD).hexdigest())
+    assert (market.locate(tmp_path) / "wrapper/a/1.jpg").exists()
+    assert "0B8-rUzbwVRk0c054eEozWG9COHM" in asked[0] and asked[1].endswith("confirm=t")

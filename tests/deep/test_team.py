@@ -89,5 +89,5 @@ def test_a_mistake_in_a_process_comes_back_as_its_message(pixels, tmp_path):
 
 
 def test_a_batch_that_cannot_be_shared_is_refused():
-    with pytest.raises(ReidError, match="5 processes cannot share a batch of 48"):
+    with pytest.raises(ReidError, match="5 processes cannot share a batch of 64"):
         resolve({"train.processes": 5})

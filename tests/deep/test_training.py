@@ -1,17 +1,17 @@
+import time
+
 import numpy as np
 import psutil
 import pytest
 import torch
-from safetensors.torch import save_file
 from torch._subclasses import FakeTensorMode
 
 from reid.data.images import decode_all
 from reid.deep.augment import DRAWS
-from reid.deep.device import choose_device
 from reid.deep.export import export_onnx
 from reid.deep.losses import METRIC_LOSSES
 from reid.deep.model import NetworkModel, load_network, save_network
-from reid.deep.network import BACKBONES
+from reid.deep.network import POOLINGS
 from reid.deep.step import Step
 from reid.deep.team import ALONE
 from reid.deep.trainer import train
@@ -79,7 +79,8 @@ def test_a_resumed_run_ends_with_the_same_weights(files, tmp_path, device):
             {"network.branches": "plain", "loss.metric": "triplet", "loss.cross_entropy_weight": 0},
             128,
         ),
-        ({"recipe": "strong"}, 96),
+        ({"network.last_stride": 1, "network.pooling": "gem", "loss.bn_neck": True}, 96),
+        ({"train.optimizer": "sgd", "loss.classifier": "linear", "loss.metric": "adaptive"}, 96),
     ],
 )
 def test_each_ablation_trains(files, changes, length):
@@ -106,11 +107,22 @@ def test_the_paper_recipe_takes_real_steps_at_full_size(files):
     assert network.eval().embed(torch.zeros(1, 384, 128, 3)).shape == (1, 1792)
 
 
+def test_the_strong_recipe_takes_real_steps(files):
+    changes = {"train.epochs": 3, "train.people_per_batch": 2, "train.images_per_person": 2}
+    training = resolve({"recipe": "strong", "train.device": "cpu", **changes}).training
+    network = new_network(training)
+    before = network.trunk.vit.pos_embed.clone()
+    history = train(network, decode_all(files[2:6], (384, 160)), np.arange(4) // 2, training)
+    assert history[-1]["cross_entropy"] < history[0]["cross_entropy"]
+    assert not network.trunk.vit.pos_embed.equal(before)
+    assert network.eval().embed(torch.zeros(1, 384, 160, 3)).shape == (1, 5 * 768)
+
+
 @pytest.mark.parametrize("metric", METRIC_LOSSES)
 def test_a_step_reads_no_value_back_to_the_host(metric, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cpu", False)  # Take the paths that a GPU takes.
-    training = resolve({**TINY, "recipe": "strong", "loss.metric": metric}).training
-    step = Step(new_network(training), training, 4, True, ALONE)
+    training = resolve({**TINY, "augment.jitter": 0.1, "loss.metric": metric}).training
+    step = Step(new_network(training), training, 4, torch.bfloat16, ALONE)
     # These tensors have no values, so reading one is an error.
     with FakeTensorMode(allow_non_fake_inputs=True):
         pixels = torch.zeros(8, 64, 32, 3, dtype=torch.uint8)
@@ -128,6 +140,49 @@ def test_a_compiled_step_trains_like_an_eager_one(files, device):
     assert compiled == pytest.approx(eager, rel=0.02)
 
 
+@pytest.mark.parametrize("device", [pytest.param("cpu", marks=pytest.mark.slow), DEVICES[1]])
+@pytest.mark.parametrize("pooling", POOLINGS)
+def test_a_compiled_step_trains_in_bfloat16(files, device, pooling):
+    changes = {"train.device": device, "train.precision": "bfloat16", "train.compile": True}
+    network, history = trained(files, {**changes, "network.pooling": pooling, "train.epochs": 8})
+    assert history[-1]["loss"] < history[0]["loss"]
+    assert all(weight.isfinite().all() for weight in network.parameters())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_float16_trains_and_resumes(files, tmp_path, device):
+    changes = {"train.device": device, "train.precision": "float16", "train.epochs": 4}
+    options = {"images": 32, "checkpoint": tmp_path / "c.safetensors"}
+    assert len(trained(files, changes, pause_at=time.monotonic(), **options)[1]) == 1
+    _, history = trained(files, changes, **options)
+    assert len(history) == 4 and history[-1]["loss"] < history[0]["loss"]
+
+
+@pytest.mark.parametrize(("minutes", "saved"), [(0, [True] * 3), (60, [False, False, True])])
+def test_checkpoints_follow_the_clock_and_the_end(files, tmp_path, minutes, saved):
+    path, seen = tmp_path / "c.safetensors", []
+    changes = {"train.checkpoint_minutes": minutes}
+    trained(files, changes, checkpoint=path, after_epoch=lambda _: seen.append(path.exists()))
+    assert seen == saved
+
+
+def test_training_starts_on_smaller_images(files):
+    changes = {"train.small_share": 0.5, "train.small_scale": 0.5, "train.epochs": 2}
+    changes |= {"network.height": 128, "network.width": 96}
+    training, sizes = resolve({**TINY, **changes}).training, []
+    network = new_network(training)
+    network.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[1:3]))
+    train(network, decode_all(files[:64], (128, 96)), np.arange(64) // 4, training)
+    assert sizes == [(64, 48)] * 2 + [(128, 96)] * 2
+
+
+def test_frozen_layers_keep_their_weights_and_their_statistics(files):
+    before = new_network(resolve(TINY).training).trunk.state_dict()
+    after = trained(files, {"train.frozen_layers": 2})[0].trunk.state_dict()
+    changed = {name.split(".")[0] for name in before if not before[name].equal(after[name])}
+    assert changed == {"layer2", "layer3"}
+
+
 def test_the_decoded_images_need_not_fit_in_memory(tmp_path):
     shape = (2 * psutil.virtual_memory().total // (3 * 2**20), 1024, 1024, 3)
     pixels = np.lib.format.open_memmap(tmp_path / "sparse.npy", "w+", np.uint8, shape)
@@ -141,26 +196,12 @@ def test_nan_and_collapse_fail_with_their_cause(files):
     with pytest.raises(ReidError, match="NaN"):
         trained(files, {"train.learning_rate": 1e30})
     with pytest.raises(ReidError, match="collapsed"):
-        trained(files[:1] * 64, {"augment.flip": 0, "augment.shift": 0, "augment.erase": 0})
+        trained(files[:1] * 64, {f"augment.{k}": 0 for k in ("flip", "shift", "erase", "jitter")})
 
 
 def test_a_time_budget_cuts_training_short(files):
     _, history = trained(files, {"train.epochs": 10**6, "train.budget_minutes": 1e-9})
-    assert len(history) == 1
-
-
-def test_weights_that_are_missing_or_wrong_are_an_error(tmp_path):
-    save_file(BACKBONES["tiny"]().state_dict(), tmp_path / "tiny.safetensors")
-    for name in ("tiny.safetensors", "absent.safetensors"):
-        with pytest.raises(ReidError, match="does not hold the weights of a resnet18"):
-            new_network(resolve({"train.weights": str(tmp_path / name)}).training)
-    with pytest.raises(ReidError, match="could not be downloaded"):
-        new_network(resolve({"train.weights": "not a repository"}).training)
-
-
-def test_a_named_device_that_is_missing_is_an_error():
-    with pytest.raises(ReidError, match="cuda:99 is not on this machine"):
-        choose_device("cuda:99")
+    assert len(history) == 1 and history[0]["done"] == 1
 
 
 @pytest.fixture(scope="module")

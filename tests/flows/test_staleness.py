@@ -1,9 +1,10 @@
 import shutil
+import sys
 
 import pytest
 
 from reid.flows import code_digest
-from reid.flows.planning import plan_of
+from reid.flows.planning import outside_inputs, plan_of
 from reid.flows.stages import inner_stages
 from reid.settings.loading import resolve
 
@@ -12,7 +13,7 @@ EVALUATIONS = {"evaluate_two_branch", "evaluate_lomo_sltrl", "evaluate_lomo_xqda
 
 
 def plans(changes=None):
-    stages = inner_stages(resolve({**SETTINGS, **(changes or {})}), None)
+    stages = inner_stages(resolve({**SETTINGS, **(changes or {})}), [])
     return {stage.name: plan_of(stage) for stage in stages}
 
 
@@ -26,7 +27,7 @@ def differing(before, after):
         ({"sltrl.steps": 7}, {"lomo_sltrl", "evaluate_lomo_sltrl"}),
         ({"loss.margin": 1}, {"train", "evaluate_two_branch"}),
         ({"evaluate.rerank": True}, EVALUATIONS),
-        ({"nightly.cron": "0 5 * * *", "itml.gamma": 3, "network.height": 128}, set()),
+        ({"nightly.cron": "0 5 * * *", "itml.gamma": 3, "network.height": 192}, set()),
     ],
 )
 def test_a_setting_reaches_only_its_stages(changes, stale):
@@ -50,3 +51,13 @@ def test_a_source_file_reaches_only_the_stages_that_use_it(tmp_path, monkeypatch
     assert plans() == before
     (library / file).write_bytes((library / file).read_bytes() + b"\n")
     assert differing(before, plans()) == stale
+
+
+def test_a_users_own_loss_is_found_in_the_workspace_and_editing_it_retrains(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    settings, seen = resolve({"loss.metric": "my_own_loss:loss"}), []
+    for body in ("x.sum(1)", "x.mean(1)"):
+        (tmp_path / "my_own_loss.py").write_text(f"def loss(x, *_): return {body}")
+        seen.append({s.name: plan_of(s) for s in inner_stages(settings, outside_inputs(settings))})
+    assert differing(*seen) == {"train"}

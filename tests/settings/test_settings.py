@@ -12,8 +12,8 @@ from tests.workspaces import ROOT
 
 
 def test_the_user_beats_the_recipe_and_null_does_not():
-    settings = resolve({"recipe": "quick", "network.stripes": 2, "network.height": None})
-    assert (settings.network.stripes, settings.network.height) == (2, 128)
+    settings = resolve({"recipe": "quick", "network.stripes": 3, "network.height": None})
+    assert (settings.network.stripes, settings.network.height) == (3, 192)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,9 @@ def test_the_user_beats_the_recipe_and_null_does_not():
         ({"methods.learners": ["xdqa"]}, "Did you mean xqda"),
         ({"train.epochs": "many"}, "train.epochs is 'many'"),
         ({"sltrl.steps": [10, -1]}, "sltrl.steps is -1"),
-        ({"network.stripes": 6}, "a multiple of 96"),
+        ({"network.stripes": 5}, "a multiple of 80"),
+        ({"loss.metric": "absent_module:loss"}, "no module absent_module"),
+        ({"network.backbone": "os:abort"}, "Python's own library"),
         ({"methods.lomo": False, "methods.two_branch": False}, "Nothing is left"),
         ({"nightly.cron": "at two"}, "nightly.cron"),
         ({"nightly.timezone": "Europe/Pariss"}, "Did you mean Europe/Paris"),

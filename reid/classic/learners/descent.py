@@ -12,11 +12,17 @@ from reid.progress import Progress
 
 
 def descend(
-    label: str, loss: Callable[[], Tensor], optimizer: torch.optim.Optimizer, steps: int
+    label: str,
+    loss: Callable[[], Tensor],
+    optimizer: torch.optim.Optimizer,
+    steps: int,
+    decay: bool = False,
 ) -> list[dict[str, float]]:
-    """Take the steps, and return the loss at each."""
+    """Take the steps, and return the loss at each. With `decay` the rate falls to zero."""
     history, progress = [], Progress(label, steps)
     for step in range(steps):
+        if decay:
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * (1 - step / steps)
         optimizer.zero_grad()
         value = loss()
         if not value.isfinite():

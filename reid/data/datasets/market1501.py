@@ -25,6 +25,8 @@ class Market1501(Dataset):
     protocols = ("single-query",)
     marks = ("query", "bounding_box_test")
     page = "http://www.liangzheng.org/Project/project_reid.html"
+    url = "https://drive.google.com/file/d/0B8-rUzbwVRk0c054eEozWG9COHM/view"
+    md5 = "65005ab7d12ec1c44de4eeafe813e68a"
 
     def scan(self, root: Path, cache: Path) -> Listing:
         return scan_folders(root, self.title)

@@ -10,21 +10,31 @@ import torch
 from torch import Tensor
 
 from reid.deep.losses.adaptive import adaptive
+from reid.deep.losses.adaptive_cosine import adaptive_cosine
+from reid.deep.losses.soft_trihard import soft_trihard
 from reid.deep.losses.top_heavy import top_heavy
 from reid.deep.losses.trihard import trihard
 from reid.deep.losses.triplet import triplet
+from reid.user_code import load_function
 
 MetricLoss = Callable[[Tensor, Tensor, Tensor, Tensor | float], Tensor]
 METRIC_LOSSES: dict[str, MetricLoss] = {
     "adaptive": adaptive,
+    "adaptive_cosine": adaptive_cosine,
     "trihard": trihard,
+    "soft_trihard": soft_trihard,
     "triplet": triplet,
     "top_heavy": top_heavy,
 }
 
 
+def find_loss(name: str) -> MetricLoss:
+    """One of ours, or the user's own as package.module:function."""
+    return METRIC_LOSSES.get(name) or load_function(name)
+
+
 def metric_loss(
-    name: str, x: Tensor, labels: Tensor, margin: Tensor | float
+    loss: MetricLoss, x: Tensor, labels: Tensor, margin: Tensor | float
 ) -> tuple[Tensor, Tensor]:
     """The mean loss, and the share of anchors whose loss is not zero.
 
@@ -34,6 +44,6 @@ def metric_loss(
     positive = same & ~torch.eye(len(x), dtype=torch.bool, device=x.device)
     usable = positive.any(1) & (~same).any(1)
     with torch.autocast(x.device.type, enabled=False):
-        losses = METRIC_LOSSES[name](x.float(), positive, ~same, margin) * usable
+        losses = loss(x.float(), positive, ~same, margin) * usable
     count = usable.sum().clamp(min=1)
     return losses.sum() / count, (losses > 0).sum() / count

@@ -6,6 +6,11 @@ from reid.deep.distances import FAR, distances
 
 
 def trihard(x: Tensor, positive: Tensor, negative: Tensor, margin: Tensor | float) -> Tensor:
+    return (hardest_gap(x, positive, negative) + margin).relu()
+
+
+def hardest_gap(x: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+    """How much farther each anchor's farthest positive is than its nearest negative."""
     d = distances(x)
-    hardest_positive = d.masked_fill(~positive, -FAR).amax(1)
-    return (hardest_positive - d.masked_fill(~negative, FAR).amin(1) + margin).relu()
+    farthest = d.masked_fill(~positive, -FAR).max(1).values
+    return farthest - d.masked_fill(~negative, FAR).min(1).values
