@@ -3,8 +3,10 @@
 
 # The images, and the protocol that scores them.
 dataset:
-  name: demo                  # demo, viper, market1501, cuhk03 or custom
-  source: null                # a URL, an archive, a folder or a manifest
+  name: demo                  # demo, viper, market1501, msmt17, cuhk03 or custom
+  source: null                # a URL, an archive, a folder or a manifest; for custom, also a list of them
+  layout: null                # custom only: how paths give labels, such as {person}/{camera}/*; or one for each source
+  exclude: null               # ids of people to leave out, in quotes, such as ["-1", "unknown"]
   splits: null                # viper only: a JSON file of trials; without it they are drawn at random
   protocol: null              # one of the dataset's protocols; see docs/papers.md
   trials: null                # use only the first trials

@@ -24,10 +24,10 @@ from reid.deep.device import choose_device
 from reid.deep.model import NetworkModel, save_network
 from reid.deep.trainer import train
 from reid.deep.weights import new_network
-from reid.model_card import TrainedOn
 from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
 from reid.storage import file_digest, read_json, write_json
+from reid.trained_on import TrainedOn
 
 log = logging.getLogger("reid.benchmarks")
 STEPS = ("paper", "throughput", "strong", "sprint", "tests")

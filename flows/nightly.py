@@ -4,7 +4,9 @@ import os
 import textwrap
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,7 @@ from reid.tasks.registry import CHAMPION
 
 LAST = paths.STATE / "last-night.json"
 RETRY_SECONDS = [10.0, 120.0]
+MOST_LOST, NIGHTS_KEPT = 0.2, 100
 
 
 def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
@@ -54,7 +57,7 @@ step = task(
 
 
 @flow(name="nightly")
-def nightly_flow(workspace: str) -> State[Any]:
+def nightly_flow(workspace: str, accept_loss: bool = False) -> State[Any]:
     """Retrain on the source as it is now, and promote the model if it is better."""
     if not Path(workspace, PARAMS).is_file():
         return Failed(message=f"This machine has no workspace at {workspace}. See --workspace.")
@@ -65,17 +68,17 @@ def nightly_flow(workspace: str) -> State[Any]:
         with workspace_lock(relay):
             changes = read_changes()
             blocks = resolve({"nightly.notify": changes.get("nightly.notify")}).nightly.notify
-            return _night(changes, blocks)
+            return _noted(_night(changes, blocks, accept_loss))
     except Exception as error:
         if not (explained := explain(error)):
             get_run_logger().exception("an unexpected error")
         cause = f"The night failed. {explained or repr(error)}"
         _record("Failed", cause, {})
         _announce(blocks, "the night failed", cause)
-        return Failed(message=cause)
+        return _noted(Failed(message=cause))
 
 
-def _night(changes: Changes, blocks: list[str]) -> State[Any]:
+def _night(changes: Changes, blocks: list[str], accept_loss: bool) -> State[Any]:
     last: dict[str, Any] = read_json(LAST) if LAST.exists() else {"began": 0, "inputs": None}
     if _scheduled_before(last["began"]):
         return Completed(name="Skipped", message="A later night has run since this one was due.")
@@ -84,7 +87,16 @@ def _night(changes: Changes, blocks: list[str]) -> State[Any]:
 
     settings = checked({**changes, **NETWORK_ONLY})
     take_in()
-    if "gate" not in set(Split.read(paths.NIGHTLY / paths.SPLITS).rows.subset):
+    rows = Split.read(paths.NIGHTLY / paths.SPLITS).rows
+    people, before = rows.person_id.nunique(), last.get("people", 0)
+    if people < (1 - MOST_LOST) * before and not accept_loss:
+        raise ReidError(
+            f"The source has {people} people, and had {before} on the last night. If that is "
+            "meant, run `reid nightly --once --accept-loss`."
+        )
+    last["people"] = people
+    write_json(LAST, last)
+    if "gate" not in set(rows.subset):
         raise ReidError(
             "A champion is chosen on gate people, and this split has none. Use your own data or "
             "demo; in a manifest, give some people the subset gate, or no subset."
@@ -93,10 +105,13 @@ def _night(changes: Changes, blocks: list[str]) -> State[Any]:
         return Completed(name="Unchanged", message="Data, settings and code are unchanged.")
     retrain(settings)
     version, decision = judge(settings)
+    write_json(LAST, {**last, "inputs": inputs})
+    if decision is None:
+        message = f"Training gave the weights of version {version}, whose decision is unchanged."
+        return Completed(name="Unchanged", message=message)
 
     outcome = "Promoted" if decision.promote else "Not promoted"
     message = f"{outcome}: version {version}. {decision.reason}"
-    write_json(LAST, {**last, "inputs": inputs})
     problems = read_json(paths.NIGHTLY / paths.DATASET)["problems"]
     _record(outcome, "\n".join([message, *problems]), decision.figures)
     if decision.promote:
@@ -125,7 +140,7 @@ def retrain(settings: Settings) -> None:
 
 
 @step
-def judge(settings: Settings) -> tuple[int, Decision]:
+def judge(settings: Settings) -> tuple[int, Decision | None]:
     return gate.judge(paths.NIGHTLY, settings.nightly.floor, settings.train.device)
 
 
@@ -145,6 +160,16 @@ def _scheduled_before(moment: float) -> bool:
     run = context.flow_run if context else None
     due = run.expected_start_time if run and run.auto_scheduled else None
     return due is not None and due.timestamp() < moment
+
+
+def _noted(state: State[Any]) -> State[Any]:
+    """Add the night's end to the list that `reid status` shows."""
+    nights = read_json(paths.NIGHTS) if paths.NIGHTS.exists() else []
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    nights.append({"time": now, "outcome": state.name, "message": state.message})
+    with suppress(OSError):  # A night that failed on a full disk must still give its cause.
+        write_json(paths.NIGHTS, nights[-NIGHTS_KEPT:])
+    return state
 
 
 def _record(outcome: str, text: str, figures: Mapping[str, float]) -> None:

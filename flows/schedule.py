@@ -12,6 +12,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from reid.errors import PassingError, ReidError
 from reid.flows import prefect_setup
+from reid.flows.cron import next_run
 from reid.flows.nightly import nightly_flow
 from reid.flows.planning import checked
 from reid.flows.servers import prefect_server
@@ -21,9 +22,9 @@ from reid.tasks import paths, tracking
 log = logging.getLogger(__name__)
 
 
-def run_once() -> str:
+def run_once(accept_loss: bool = False) -> str:
     prefect_setup.connect()
-    state = nightly_flow(str(paths.home()), return_state=True)
+    state = nightly_flow(str(paths.home()), accept_loss, return_state=True)
     if not state.is_completed():
         raise ReidError(str(state.message))
     return str(state.message)
@@ -40,7 +41,10 @@ def serve(port: int) -> None:
         log.info(
             "Retraining %s. Runs show at %s. Stop with Ctrl-C.", when, api.removesuffix("/api")
         )
-        nightly_flow.serve(**deployment, limit=1, print_starting_message=False)
+        # Pausing would delete the scheduled runs, and so a night missed after a stop.
+        nightly_flow.serve(
+            **deployment, limit=1, print_starting_message=False, pause_on_shutdown=False
+        )
 
 
 def deploy(pool: str, workspace: str | None) -> str:
@@ -64,6 +68,7 @@ def deploy(pool: str, workspace: str | None) -> str:
 def _deployment(workspace: str) -> tuple[dict[str, Any], str]:
     """What defines the deployment, and its schedule in words."""
     nightly = resolve(read_changes()).nightly
+    next_run(nightly)
     deployment = {
         "name": f"reidflow-{tracking.workspace_id()[:6]}",
         "description": f"Nightly retraining in {workspace}",

@@ -18,7 +18,24 @@ HOST = "127.0.0.1"
 START_SECONDS = 240
 
 
-def prefect_server(port: int) -> AbstractContextManager[str]:
+@contextmanager
+def prefect_server(port: int) -> Iterator[str]:
+    """The workspace's one server. If another command has started it and stops, this takes over."""
+    with ExitStack() as stack:
+        if (running := _running_prefect_port()) is None:
+            yield stack.enter_context(_new_prefect_server(port))
+            return
+
+        def take_over() -> None:
+            while _is_listening(running):
+                time.sleep(1)
+            stack.enter_context(_new_prefect_server(running))
+
+        threading.Thread(target=take_over, daemon=True).start()
+        yield f"http://{HOST}:{running}"
+
+
+def _new_prefect_server(port: int) -> AbstractContextManager[str]:
     variables = {"PREFECT_API_URL": f"http://{HOST}:{port}/api"}
     # Any web page that the user visits could otherwise call this server from their browser.
     variables["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = (
@@ -38,7 +55,7 @@ def serve_uis(mlflow_port: int, prefect_port: int) -> None:
     from prefect.settings import PREFECT_API_URL
 
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        mlflow, prefect = store.tracking_uri(), PREFECT_API_URL.value() or _running_prefect()
+        mlflow, prefect = store.tracking_uri(), PREFECT_API_URL.value()
         if not mlflow.startswith("http"):
             mlflow = stack.enter_context(mlflow_server(mlflow_port))
         prefect = prefect or stack.enter_context(prefect_server(prefect_port))
@@ -48,11 +65,10 @@ def serve_uis(mlflow_port: int, prefect_port: int) -> None:
         threading.Event().wait()
 
 
-def _running_prefect() -> str | None:
-    """The server that `reid nightly` has started for this workspace, if it has."""
+def _running_prefect_port() -> int | None:
     with suppress(OSError):
         port = int((paths.STATE / "prefect.port").read_text())
-        return f"http://{HOST}:{port}" if _is_listening(port) else None
+        return port if _is_listening(port) else None
     return None
 
 

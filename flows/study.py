@@ -94,6 +94,7 @@ def _papers_data(settings: Settings, dataset: str) -> Changes | None:
         return None
     splits = settings.studies.viper_splits if dataset == "viper" else None
     values = {"name": dataset, "source": source, "splits": splits, "protocol": None}
+    values |= {"layout": None, "exclude": None}
     return {f"dataset.{key}": value for key, value in values.items()}
 
 

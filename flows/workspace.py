@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from reid.data.images import SUFFIXES
 from reid.data.sources import is_url
 from reid.deep.settings import names_a_file
 from reid.errors import ReidError
@@ -28,37 +27,22 @@ DVC_CONFIG = """\
 [cache]
     type = "hardlink,symlink"
 """
-PRIVATE_SUFFIXES = sorted(
-    SUFFIXES
-    | {
-        ".parquet",
-        ".safetensors",
-        ".pth",
-        ".pt",
-        ".onnx",
-        ".faiss",
-        ".mat",
-        ".zip",
-        ".tar",
-        ".tgz",
-        ".gz",
-    }
-)
 GITIGNORE = """\
-# Pictures of people, and all that is made from them, stay out of git.
-/.reid/
-/data/
-/dvc_plots/
-/features/
-/mlflow.db*
-/mlruns/
-/models/
-/plan/
+# Only settings, code and scores go into git. Anything else may show or name people.
+/*
+!/.dvc/
+!/.dvcignore
+!/.gitignore
+!/*.py
+!/*.yaml
+!/dvc.lock
+!/flows/
+!/results/
 /results/*
-!/results/metrics.json
 !/results/cmc.csv
+!/results/metrics.json
 !/results/studies/
-""" + "".join("*." + "".join(f"[{c}{c.upper()}]" for c in s[1:]) + "\n" for s in PRIVATE_SUFFIXES)
+"""
 PATH_KEYS = ("dataset.source", "dataset.splits", "train.start_from")
 
 
@@ -83,8 +67,8 @@ def init_workspace(folder: Path, changes: Changes) -> None:
     if taken := [name for name in [*files, *outputs] if (folder / name).exists()]:
         raise ReidError(f"{folder} already holds {', '.join(taken)}. Choose another folder.")
     for key in ("dataset.source", "dataset.splits"):
-        if (value := changes.get(key)) and not is_url(value):
-            if not Path(value).exists():
+        for value in _each(changes.get(key)):
+            if not is_url(value) and not Path(value).exists():
                 raise ReidError(f"{value} does not exist. Check the path.")
             if folder.resolve().is_relative_to(value):
                 raise ReidError(f"{folder} is inside the source. Put the workspace beside it.")
@@ -124,9 +108,15 @@ def anchored(changes: Changes) -> Changes:
     keys = list(PATH_KEYS)
     if names_a_file(str(changes.get("train.weights"))):
         keys.append("train.weights")
-    local = {
-        k: str(v)
-        for k in keys
-        if (v := changes.get(k)) and not is_url(str(v)) and not is_uri(str(v))
-    }
-    return {**changes, **{key: str(Path(v).expanduser().resolve()) for key, v in local.items()}}
+    absolute = dict(changes)
+    for key in filter(changes.get, keys):
+        values = [
+            value if is_url(value) or is_uri(value) else str(Path(value).expanduser().resolve())
+            for value in _each(changes[key])
+        ]
+        absolute[key] = values if isinstance(changes[key], list) else values[0]
+    return absolute
+
+
+def _each(value: object) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]

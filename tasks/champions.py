@@ -1,18 +1,28 @@
-"""The registered model: its versions, its line of champions, and pruning."""
+"""The registered model: its versions, its line of champions, and pruning.
+
+A version is one set of weights, and its decision is made once. All else that happens to it is added
+to its tags.
+"""
 
 from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
 
 from filelock import FileLock
-from mlflow.entities.model_registry import ModelVersion
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from reid.errors import ReidError
+from reid.model_card import ModelCard
 from reid.tasks import paths, store, tracking
-from reid.tasks.registry import ALIAS, CHAMPION, NAME, pinned
+from reid.tasks.registry import ALIAS, CHAMPION, NAME, ROLLED_BACK, model_folder, pinned
 
 # A version that was ever champion carries this tag: the version that it replaced, or "none".
 REPLACED = "reid.replaced"
+DIGEST, DECISION, BY_HAND = "reid.digest", "decision", "reid.promoted_by_hand"
+# On the registered model, after a rollback: why nights promote nothing.
+HOLD = "reid.hold"
 
 
 def uri(version: int) -> str:
@@ -20,8 +30,13 @@ def uri(version: int) -> str:
 
 
 def champion() -> int | None:
-    found = store.client().search_registered_models(f"name = '{NAME}'")
-    return int(found[0].aliases[ALIAS]) if found and ALIAS in found[0].aliases else None
+    model = _registered()
+    return int(model.aliases[ALIAS]) if model and ALIAS in model.aliases else None
+
+
+def hold() -> str | None:
+    model = _registered()
+    return model.tags.get(HOLD) if model else None
 
 
 def versions() -> list[ModelVersion]:
@@ -29,38 +44,76 @@ def versions() -> list[ModelVersion]:
     return sorted(found, key=lambda version: int(version.version))
 
 
-def register(run_id: str) -> int:
-    """The version that holds this run's model, which is made if there is none."""
-    client = store.client()
-    if not client.search_registered_models(f"name = '{NAME}'"):
-        client.create_registered_model(NAME, description="The nightly re-identification model.")
+def version_of(digest: str) -> ModelVersion | None:
+    """The version that holds the model with this digest."""
     for version in versions():
-        if version.run_id == run_id:
-            return int(version.version)
+        if DIGEST not in version.tags:  # Version 0.2 recorded none.
+            with suppress(ReidError), model_folder(uri(version.version)) as folder:
+                version.tags[DIGEST] = ModelCard.read(folder).digest
+                tag(version.version, DIGEST, version.tags[DIGEST])
+        if version.tags.get(DIGEST) == digest:
+            return version
+    return None
+
+
+def register(run_id: str, folder: Path) -> int:
+    """The version that holds the model in `folder`, which is made under this run if need be."""
+    client, card = store.client(), ModelCard.read(folder)
+    if not _registered():
+        client.create_registered_model(NAME, description="The nightly re-identification model.")
+    if version := version_of(card.digest):
+        return int(version.version)
+    tracking.Run(run_id).log_model(folder, card)  # The run may hold an earlier training's weights.
     source = client.get_run(run_id).data.tags[tracking.MODEL]
-    tags = {tracking.WORKSPACE: tracking.workspace_id()}
+    tags = {tracking.WORKSPACE: tracking.workspace_id(), DIGEST: card.digest}
     model_id = source.removeprefix("models:/")
     return int(client.create_model_version(NAME, source, run_id, tags, model_id=model_id).version)
 
 
+def tag(version: int, name: str, value: str) -> None:
+    store.client().set_model_version_tag(NAME, str(version), name, value)
+
+
 def promote(version: int) -> None:
     with _alias_lock():
-        store.client().set_model_version_tag(
-            NAME, str(version), REPLACED, str(champion() or "none")
-        )
-        store.client().set_registered_model_alias(NAME, ALIAS, str(version))
+        if (current := champion()) != version:
+            tag(version, REPLACED, str(current or "none"))
+            store.client().set_registered_model_alias(NAME, ALIAS, str(version))
+
+
+def promote_by_hand(model: str) -> int:
+    """Make a version, a URI or a model folder the champion, and end a rollback's hold."""
+    with model_folder(uri(int(model)) if model.isdecimal() else model) as folder:
+        card = ModelCard.read(folder)
+        card.require_weights(folder)
+        if known := version_of(card.digest):
+            version = int(known.version)
+        else:
+            with tracking.open_run(
+                card.digest, f"{card.kind} #{card.digest[:4]}", "by hand"
+            ) as run:
+                version = register(run.id, folder)
+    tag(version, BY_HAND, _now())
+    promote(version)
+    if hold():
+        store.client().delete_registered_model_tag(NAME, HOLD)
+    return version
 
 
 def roll_back() -> tuple[str, str]:
-    """Give the title back to the version that the champion replaced. Returns both."""
-    current = pinned(CHAMPION).rpartition("/")[2]
+    """Give the title back to the version that the champion replaced, and hold it there."""
+    current, client = pinned(CHAMPION).rpartition("/")[2], store.client()
     with _alias_lock():
-        previous = store.client().get_model_version(NAME, current).tags.get(REPLACED, "none")
+        previous = client.get_model_version(NAME, current).tags.get(REPLACED, "none")
         if previous == "none":
             raise ReidError(
                 f"Version {current} replaced no champion, so there is none to go back to."
             )
-        store.client().set_registered_model_alias(NAME, ALIAS, previous)
+        client.set_registered_model_tag(
+            NAME, HOLD, f"Version {current} was rolled back at {_now()}"
+        )
+        tag(int(current), ROLLED_BACK, _now())
+        client.set_registered_model_alias(NAME, ALIAS, previous)
     return previous, current
 
 
@@ -84,6 +137,14 @@ def prune(keep: int) -> None:
             files.delete_artifacts()
             client.delete_logged_model(model.model_id)
         client.delete_model_version(NAME, version.version)
+
+
+def _registered() -> RegisteredModel | None:
+    return next(iter(store.client().search_registered_models(f"name = '{NAME}'")), None)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _alias_lock() -> FileLock:

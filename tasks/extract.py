@@ -10,10 +10,11 @@ from reid.deep.model import NetworkModel
 from reid.deep.team_embedding import embed_in_team
 from reid.embedding import embed_all
 from reid.errors import ReidError
-from reid.model_card import ModelCard, TrainedOn
+from reid.model_card import ModelCard
 from reid.retrieval.features import FeatureTable
 from reid.tasks import paths
 from reid.tasks.plan import Plan
+from reid.trained_on import TrainedOn
 
 log = logging.getLogger(__name__)
 METHOD = "two_branch"
@@ -25,7 +26,7 @@ def run(plan: Plan) -> None:
     tables = []
     for trial in split.trials[: s["trials"]]:
         folder, rows = paths.model(METHOD, trial), split.rows[split.rows.trial == trial]
-        known = TrainedOn.read(folder).knows(rows, split.protocol.dataset)
+        known = TrainedOn.read(folder).knows(rows, split.protocol.dataset, paths.source_places())
         if count := rows.person_id[known & ~rows.subset.isin(FITTING)].nunique():
             log.warning("leaving out %d held-out people that an earlier model trained on", count)
         rows = rows[(~known).mask(rows.subset == "train", s["with_training"])]

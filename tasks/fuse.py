@@ -11,13 +11,14 @@ from safetensors.numpy import save
 
 from reid.data.splits import Split
 from reid.errors import ReidError
-from reid.model_card import CARD, WEIGHTS, ModelCard, TrainedOn
+from reid.model_card import CARD, WEIGHTS, ModelCard
 from reid.retrieval.features import FeatureTable
 from reid.retrieval.fusion import choose_weights, fuse
 from reid.retrieval.threshold import calibrate
 from reid.storage import atomic
 from reid.tasks import paths
 from reid.tasks.plan import Plan
+from reid.trained_on import TrainedOn
 
 METHOD = "fusion"
 

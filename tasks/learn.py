@@ -11,13 +11,14 @@ from reid.classic.model import LomoModel
 from reid.classic.projection import Projection
 from reid.classic.tuning import choose, fit_without, held_out_folds
 from reid.data.splits import FITTING, Split
-from reid.model_card import CARD, TrainedOn
+from reid.model_card import CARD
 from reid.progress import Progress
 from reid.retrieval.features import FeatureTable
 from reid.retrieval.threshold import calibrate
 from reid.storage import atomic
 from reid.tasks import paths
 from reid.tasks.plan import Plan
+from reid.trained_on import TrainedOn
 
 
 def run(plan: Plan) -> None:
@@ -41,7 +42,7 @@ def run(plan: Plan) -> None:
             history=projections[0].history,
             chosen=[learner.model_dump() for learner in learners],
         ).write(folder)
-        TrainedOn.of(split.fitting(0), split.protocol.dataset).write(folder)
+        TrainedOn.of(split.fitting(0), split.protocol.dataset, paths.source_places()).write(folder)
     replace(FeatureTable.concat(tables), model={"digest": card.digest}).write(
         paths.features(method)
     )

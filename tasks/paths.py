@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from reid.storage import read_json
 from reid.user_code import HOME_VARIABLE
 
 PLAN = Path("plan")
@@ -20,6 +21,9 @@ CHECKPOINTS = STATE / "checkpoints"
 JOBS = STATE / "jobs"
 NIGHTLY = STATE / "nightly"
 CHAMPIONS = STATE / "champions"
+NIGHTS = STATE / "nights.json"
+GALLERIES = STATE / "galleries.json"
+PRIVATE = ("data", "features", "models", "results", "mlruns", ".reid", ".dvc/cache")
 INNER_DVC = Path("flows/dvc.yaml")
 PCA = "lomo_pca"
 NIGHTLY_VARIABLE = "REID_NIGHTLY"
@@ -48,3 +52,8 @@ def features(method: str) -> Path:
 
 def scores(method: str) -> Path:
     return Path("results/methods", method)
+
+
+def source_places(workspace: Path = Path()) -> list[str]:
+    """Digests of where the dataset's sources are, by which a model knows them again."""
+    return list(read_json(workspace / DATASET).get("places", []))

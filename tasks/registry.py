@@ -1,5 +1,6 @@
 """Models by name: folders, MLflow URIs, and the registered model with its champion."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Iterator
@@ -7,8 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from reid.errors import ReidError
+from reid.storage import read_json, write_json
 from reid.tasks import paths
 
+log = logging.getLogger(__name__)
+ROLLED_BACK = "reid.rolled_back"
 NAME, ALIAS = "reid", "champion"
 CHAMPION = f"models:/{NAME}@{ALIAS}"
 
@@ -31,6 +35,23 @@ def pinned(model: str) -> str:
             versions = store.client().get_registered_model(latest[1]).latest_versions
             return f"models:/{latest[1]}/{max(int(found.version) for found in versions)}"
     return model
+
+
+def warn_if_rolled_back(model: str) -> None:
+    if version := re.fullmatch(rf"models:/{NAME}/(\d+)", model):
+        from reid.tasks import store
+
+        found = store.client().get_model_version(NAME, version[1])
+        if ROLLED_BACK in found.tags and ALIAS not in found.aliases:
+            log.warning("the gallery is on %s, which was rolled back; see `reid reembed`", model)
+
+
+def note_gallery(path: Path) -> None:
+    """In a workspace, remember the gallery for `reid status`."""
+    record = paths.home() / paths.GALLERIES
+    if (paths.home() / "mlflow.db").exists() or (paths.home() / paths.INNER_DVC).exists():
+        known = read_json(record) if record.exists() else []
+        write_json(record, sorted({*known, str(path.resolve())}))
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from reid.data.image_table import ImageTable
 from reid.data.splits import TEST, Split
 from reid.embedding import embed_all
 from reid.errors import ReidError
-from reid.model_card import TrainedOn
 from reid.models import open_model
 from reid.retrieval.features import FeatureTable
 from reid.tasks import paths
 from reid.tasks.registry import model_folder
+from reid.trained_on import TrainedOn
 
 
 def embed_unseen(
@@ -23,15 +23,17 @@ def embed_unseen(
     A benchmark has no gate, so there it is the test people.
     """
     split, images = Split.read(workspace / paths.SPLITS), ImageTable(workspace / paths.IMAGES)
-    rows = split.select(0, ["gate"] if "gate" in set(split.rows.subset) else TEST)
+    rows, places = split.rows[split.rows.trial == 0], paths.source_places(workspace)
+    held_out = rows.subset.isin(["gate"] if "gate" in set(rows.subset) else TEST)
     with ExitStack() as stack:
         folders = [stack.enter_context(model_folder(model)) for model in models]
         opened = [open_model(folder, device) for folder in folders]
         seen = TrainedOn()
         for folder in folders:
-            seen |= TrainedOn.read(folder)
-    known = seen.knows(rows, split.protocol.dataset)
-    left_out, rows = rows.person_id[known].nunique(), rows[~known].reset_index(drop=True)
+            seen |= TrainedOn.read(folder).assumed_at(places)
+    known = seen.knows(rows, split.protocol.dataset, places)
+    left_out = rows.person_id[held_out & known].nunique()
+    rows = rows[held_out & ~known].reset_index(drop=True)
     if rows.person_id.nunique() < 2:
         raise ReidError(
             f"These models have trained on {left_out} of the held-out people, which leaves too few "

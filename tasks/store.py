@@ -1,6 +1,7 @@
 """The MLflow store: mlflow.db in the workspace, unless MLFLOW_TRACKING_URI names another."""
 
 import os
+import shlex
 import sqlite3
 from contextlib import closing
 from functools import cache
@@ -8,8 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+from reid.errors import ReidError
 from reid.storage import atomic, read_json, write_json
 from reid.tasks import paths
 
@@ -46,16 +49,27 @@ def _client(uri: str, home: Path) -> MlflowClient:
                 with atomic(home / "mlflow.db") as partial:
                     SqlAlchemyStore(f"{SQLITE}{partial}", str(home / ARTIFACTS)).engine.dispose()
             _follow_move(home)
-    return MlflowClient(uri)
+    try:
+        return MlflowClient(uri)
+    except MlflowException as error:
+        if "out-of-date database schema" not in error.message:
+            raise
+        raise ReidError(
+            "The MLflow store is of another version of MLflow. Back it up, and run: "
+            f"mlflow db upgrade {shlex.quote(uri) if is_local() else '$MLFLOW_TRACKING_URI'}"
+        ) from error
 
 
 def experiment(name: str) -> str:
-    """The id of the experiment, which is created, or brought back, if need be."""
+    """The id of the experiment, which is created if need be."""
     with FileLock(paths.home() / paths.STATE / "experiments.lock"):
         if found := client().get_experiment_by_name(name):
-            if found.lifecycle_stage == "deleted":
-                client().restore_experiment(found.experiment_id)
-            return str(found.experiment_id)
+            if found.lifecycle_stage != "deleted":
+                return str(found.experiment_id)
+            # Restoring would bring back every run, so the deleted one only gives up its name.
+            client().restore_experiment(found.experiment_id)
+            client().rename_experiment(found.experiment_id, f"{name} ({found.experiment_id})")
+            client().delete_experiment(found.experiment_id)
         location = str(paths.home() / ARTIFACTS / name.replace("/", "-")) if is_local() else None
         kind = {"mlflow.experimentKind": "custom_model_development"}  # Opens on the runs' table.
         return client().create_experiment(name, location, kind)

@@ -21,13 +21,13 @@ from reid.deep.team_training import train_in_team
 from reid.deep.trainer import History, train
 from reid.deep.weights import new_network
 from reid.embedding import embed_all, in_chunks
-from reid.model_card import TrainedOn
 from reid.retrieval.labels import Labels
 from reid.retrieval.threshold import calibrate
 from reid.storage import atomic
 from reid.tasks import paths, tracking
 from reid.tasks.plan import Plan
 from reid.tasks.registry import model_folder
+from reid.trained_on import TrainedOn
 
 log = logging.getLogger(__name__)
 METHOD, PIXELS = "two_branch", "pixels.npy"
@@ -77,14 +77,14 @@ def _train_trial(
             history = train_in_team(network, work / PIXELS, labels, training, checkpoint, jobs)
         else:
             history = train(network, pixels, labels, training, checkpoint, curves)
-        seen |= TrainedOn.of(rows, dataset)
+        seen |= TrainedOn.of(rows, dataset, paths.source_places())
     # Timings would make equal models differ, and everything after them stale.
     history = [{k: v for k, v in row.items() if k not in ("seconds", "done")} for row in history]
     card = replace(save_network(network, folder), key=key, history=history)
     seen.write(folder)
 
-    rows = split.select(trial, ["validation"])
-    rows = rows[~seen.knows(rows, dataset)]
+    rows = split.rows[split.rows.trial == trial]
+    rows = rows[(rows.subset == "validation") & ~seen.knows(rows, dataset, paths.source_places())]
     model = NetworkModel(folder, s.device, s.precision)
     vectors = embed_all(model.embed, table.read(rows.image_id), len(rows), "calibrating")
     threshold = calibrate(vectors, Labels.of(rows, split.protocol.rule))

@@ -1,7 +1,8 @@
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -9,8 +10,8 @@ from reid import api
 from reid.classic.model import LomoModel
 from reid.classic.pca import fit_pca
 from reid.classic.settings import LomoSettings
-from reid.model_card import TrainedOn
-from reid.retrieval.threshold import Threshold
+from reid.storage import file_digest
+from reid.trained_on import TrainedOn
 from tests.layouts import drawn, lay_out
 
 
@@ -18,9 +19,9 @@ def save_model(crops, folder, components=20):
     """LOMO with a PCA of the first ten people."""
     files = [file.read_bytes() for file, *_ in drawn(crops)[:40]]
     pca = fit_pca(LomoModel(LomoSettings()).embed(files), components)
-    card = LomoModel(LomoSettings(), pca).save(folder)
-    replace(card, threshold=asdict(Threshold(0.05, 0.05, 0.9, 40))).write(folder)
-    TrainedOn(frozenset(f"custom/{n:04}" for n in range(10))).write(folder)
+    LomoModel(LomoSettings(), pca).save(folder)
+    seen = [(person, file_digest(file)) for file, person, _ in drawn(crops)[:40]]
+    TrainedOn.of(pd.DataFrame(seen, columns=["person_id", "digest"]), "custom").write(folder)
     return folder
 
 
@@ -42,7 +43,7 @@ def test_every_layout_gives_the_same_scores(crops, tmp_path):
 
 
 def test_people_the_model_trained_on_are_found_but_not_scored(crops, gallery):
-    assert api.evaluate(gallery)["queries"] == 200
+    assert [api.evaluate(gallery)[key] for key in ("queries", "left_out")] == [200, 40]
     [answer] = api.search([drawn(crops)[0][0]], gallery, top=3)
     assert answer.match and [hit.rank for hit in answer.hits] == [1, 2, 3]
     assert (answer.hits[0].person_id, answer.hits[0].match) == ("0000", True)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from reid.cli.workspace_commands import Json
+from reid.cli.workspace_commands import Json, Layout
 
 app = typer.Typer()
 MODEL_HELP = "lomo, a model folder, or an MLflow URI such as models:/reid@champion."
@@ -24,12 +24,18 @@ def embed(
     extend: Annotated[
         bool, Option("--extend", help="Add new images to the file, with the model that made it.")
     ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Replace a gallery that holds other images.")
+    ] = False,
+    layout: Layout = None,
     device: Device = "auto",
 ) -> None:
     """Turn images, labelled or not, into a feature table."""
     from reid import api
 
-    table = api.embed(source, output, model, extend=extend, device=device)
+    table = api.embed(
+        source, output, model, extend=extend, force=force, layout=layout, device=device
+    )
     typer.echo(f"{output}: {len(table)} images, embedded by {table.model['uri']}")
 
 
@@ -70,6 +76,7 @@ def search(
     approximate: Annotated[
         bool, Option("--approximate", help="Use a FAISS index, for large galleries.")
     ] = False,
+    false_match_rate: Annotated[float, Option(help="The share of strangers who may match.")] = 0.05,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
@@ -78,7 +85,14 @@ def search(
     from reid.report.terminal import search_text
 
     answers = api.search(
-        images, gallery, top=top, sheet=sheet, model=model, approximate=approximate, device=device
+        images,
+        gallery,
+        top=top,
+        sheet=sheet,
+        model=model,
+        approximate=approximate,
+        false_match_rate=false_match_rate,
+        device=device,
     )
     if as_json:
         typer.echo(json.dumps([asdict(answer) for answer in answers], indent=1, ensure_ascii=False))

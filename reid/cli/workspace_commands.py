@@ -3,7 +3,7 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -12,6 +12,10 @@ from reid.errors import USER_ERROR_EXIT, ReidError
 
 app = typer.Typer()
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Layout = Annotated[
+    str | None,
+    Option(help="How paths give labels, such as '{person}/{camera}/*', or market, msmt17 or mars."),
+]
 
 
 @app.command()
@@ -19,28 +23,37 @@ def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     dataset: Annotated[
         str | None,
-        Option(help="demo, viper, market1501, cuhk03 or custom. [default: demo, or by the source]"),
+        Option(help="demo, viper, market1501, msmt17, cuhk03 or custom. [default: by the source]"),
     ] = None,
-    source: Annotated[str | None, Option(help="A URL, an archive, a folder or a manifest.")] = None,
+    source: Annotated[
+        list[str] | None, Option(help="A URL, an archive, a folder or a manifest. May be repeated.")
+    ] = None,
+    layout: Layout = None,
     splits: Annotated[str | None, Option(help="VIPeR's trials, as a JSON file.")] = None,
     recipe: Annotated[str, Option(help="quick, paper or strong.")] = "quick",
 ) -> None:
     """Make a workspace in which `dvc repro` works."""
-    from reid.data.intake import recognise
+    from reid.data.checking import settle_reading
     from reid.flows.workspace import init_workspace
+    from reid.settings.loading import resolve
 
-    name = dataset or (recognise(Path(source)) if source else "demo")
-    changes = {"dataset.name": name, "dataset.source": source, "dataset.splits": splits}
+    changes = _dataset_changes(dataset, source or [], layout)
+    data, reading = settle_reading(resolve(changes).dataset, named=dataset is not None)
+    changes |= {"dataset.name": data.name, "dataset.layout": data.layout, "dataset.splits": splits}
     init_workspace(folder, {**changes, "recipe": recipe})
-    typer.echo(f"Made a workspace for {name}. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+    if reading:
+        typer.echo(f"{reading}\n")
+    typer.echo(f"Made a workspace for {data.name}. Next:")
+    typer.echo(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
 
 
 @app.command()
 def check(
-    source: str,
+    source: list[str],
     dataset: Annotated[
         str | None, Option(help="Read it as this dataset. [default: by its layout]")
     ] = None,
+    layout: Layout = None,
     as_json: Json = False,
 ) -> None:
     """Read a dataset, and report its counts, its problems and its protocol."""
@@ -48,11 +61,23 @@ def check(
     from reid.report.terminal import check_text
     from reid.settings.loading import PARAMS, read_changes, resolve
 
-    settings = resolve(read_changes() if PARAMS.exists() else {})
-    report = check_source(source, dataset, settings.train.people_per_batch)
+    here = resolve(read_changes() if PARAMS.exists() else {})
+    data, named = resolve(_dataset_changes(dataset, source, layout)).dataset, dataset is not None
+    places = [[Path(s).expanduser().resolve() for s in d.sources] for d in (data, here.dataset)]
+    if places[0] == places[1] and not (dataset or layout):
+        data, named = here.dataset, True  # The workspace's own source is read as its runs read it.
+    report = check_source(data, here.train.people_per_batch, named)
     typer.echo(json.dumps(report, indent=1, ensure_ascii=False) if as_json else check_text(report))
     if not report["usable"]:
         raise typer.Exit(USER_ERROR_EXIT)
+
+
+def _dataset_changes(name: str | None, sources: list[str], layout: str | None) -> dict[str, Any]:
+    return {
+        "dataset.name": name or ("custom" if sources else "demo"),
+        "dataset.source": sources if len(sources) > 1 else next(iter(sources), None),
+        "dataset.layout": layout,
+    }
 
 
 @app.command()
@@ -77,6 +102,9 @@ def study(
 @app.command()
 def nightly(
     once: Annotated[bool, Option("--once", help="Do one night's work now.")] = False,
+    accept_loss: Annotated[
+        bool, Option("--accept-loss", help="With --once: go on although many people are gone.")
+    ] = False,
     port: Annotated[int, Option(help="Port of the local Prefect server.")] = 4200,
     pool: Annotated[str | None, Option(help="Hand the schedule to this work pool.")] = None,
     workspace: Annotated[
@@ -86,11 +114,13 @@ def nightly(
     """Serve the retraining schedule in Prefect."""
     if (once and pool) or (workspace and not pool):
         raise ReidError("--workspace goes with --pool, and --once with neither.")
+    if accept_loss and not once:
+        raise ReidError("--accept-loss goes with --once.")
     _start_flow()
     from reid.flows import schedule
 
     if once:
-        typer.echo(schedule.run_once())
+        typer.echo(schedule.run_once(accept_loss))
     elif pool:
         typer.echo(schedule.deploy(pool, workspace))
     else:
@@ -112,6 +142,27 @@ def rollback() -> None:
     from reid.tasks import champions
 
     typer.echo("The champion is version {} again, in place of {}.".format(*champions.roll_back()))
+    typer.echo("Nights go on training, and promote nothing until `reid promote`.")
+
+
+@app.command()
+def promote(model: Annotated[str, Argument(help="A version, a URI or a model folder.")]) -> None:
+    """Make a model the champion by hand, and end a rollback's hold."""
+    from reid.settings.loading import read_changes
+    from reid.tasks import champions
+
+    read_changes()
+    typer.echo(f"The champion is version {champions.promote_by_hand(model)}.")
+
+
+@app.command()
+def status(as_json: Json = False) -> None:
+    """Show the champion and why, the recent nights, the next one, and galleries left behind."""
+    _start_flow()
+    from reid.flows.status import status, status_text
+
+    facts = status()
+    typer.echo(json.dumps(facts, indent=1, ensure_ascii=False) if as_json else status_text(facts))
 
 
 @app.command()

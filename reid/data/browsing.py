@@ -2,31 +2,46 @@
 
 import logging
 from collections.abc import Container
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from reid.data.custom.grouping import grouped
-from reid.data.custom.layouts import UnlabelledError, find_manifest, scan_source
+from reid.data.custom.layouts import scan_source
 from reid.data.datasets.market1501 import JUNK
-from reid.data.images import SUFFIXES
-from reid.data.intake import open_dataset, recognise
-from reid.data.listing import Contents, Entry, Listing, name_all, read_entries
+from reid.data.intake import open_dataset, reading_text, recognise
+from reid.data.listing import Contents, Listing, name_all, read_entries
 from reid.data.market_layout import scan_folders
 from reid.data.settings import DatasetSettings
-from reid.data.sources import files_under, images_among, locate
+from reid.data.sources import locate
+from reid.data.splits import TEST
 from reid.errors import ReidError
 from reid.protocol import Protocol
 
 log = logging.getLogger(__name__)
 
 
-def browse(source: str, cache: Path, known: Container[str] = ()) -> tuple[pd.DataFrame, Protocol]:
+@dataclass(frozen=True)
+class Browsed:
     """The readable images, each with its absolute `path`, and the rule by which they are scored."""
-    root = locate(source, cache).resolve()
-    name = recognise(root)
-    listing = _own(root) if name == "custom" else _benchmark(name, root, cache)
-    rows, unreadable = read_entries(listing.entries, known)
+
+    rows: pd.DataFrame
+    protocol: Protocol
+    layout: str | None
+
+
+def browse(
+    source: str, cache: Path, known: Container[str], layout: str | None, usual: str | None = None
+) -> Browsed:
+    """Without a `layout`, the `usual` one is taken if it fits."""
+    root = locate(source, cache, keep_earlier=True).resolve()
+    name = "custom" if layout else recognise(root)
+    if name == "custom":
+        listing = _own(root, cache, layout, usual)
+    else:
+        listing = _benchmark(name, root, cache)
+    rows, unreadable = read_entries(listing.entries + listing.misfits, known)
     problems = listing.problems + unreadable
     if rows.empty or any(p.kind == "fatal" or name != "custom" for p in problems):
         raise ReidError(
@@ -34,28 +49,27 @@ def browse(source: str, cache: Path, known: Container[str] = ()) -> tuple[pd.Dat
         )
     if problems:
         log.warning("set aside:%s", name_all(problems))
+    if listing.misfits:
+        log.warning("embedded without labels:%s", name_all(listing.misfit_problems()))
+    if listing.layout:
+        log.info("%s", reading_text(listing.layout, rows, listing.ignored))
     rule = "self"
     if rows.person_id.notna().any():
         rows, rule = grouped(Contents.on_disk(rows, []))
-    return rows.assign(path=rows.path.map(str), trial=0), Protocol(name, f"cross-{rule}", rule)
+    rows = rows.assign(path=rows.path.map(lambda path: str(path.absolute())), trial=0)
+    return Browsed(rows, Protocol(name, f"cross-{rule}", rule), str(listing.layout or "") or None)
 
 
-def _own(root: Path) -> Listing:
-    if root.suffix.lower() in SUFFIXES and root.is_file():
-        return Listing([Entry(root, root.name)])
-    files = files_under(root) if root.is_dir() else []
-    if root.is_file() or find_manifest(root, files):
-        return scan_source(root)
-    try:
-        labelled = {entry.path: entry for entry in scan_source(root).entries}
-    except UnlabelledError:
-        labelled = {}
-    unlabelled = {root / file: Entry(root / file, str(file)) for file in images_among(files)}
-    return Listing(list((unlabelled | labelled).values()))
+def _own(root: Path, cache: Path, layout: str | None, usual: str | None) -> Listing:
+    if usual and not layout and root.is_dir():
+        listing = scan_source(root, cache, usual)
+        if len(listing.entries) > len(listing.misfits):
+            return listing
+    return scan_source(root, cache, layout)
 
 
 def _benchmark(name: str, root: Path, cache: Path) -> Listing:
-    """Market-1501's queries and gallery, or everyone in a two-camera benchmark."""
+    """A benchmark's queries and gallery, or everyone in one that has two cameras."""
     dataset = open_dataset(DatasetSettings(name=name))
     log.info("%s: %s", dataset.title, dataset.terms)
     if name == "market1501":
@@ -63,7 +77,7 @@ def _benchmark(name: str, root: Path, cache: Path) -> Listing:
         listing.entries = [entry for entry in listing.entries if entry.person_id != JUNK]
         return listing
     listing = dataset.scan(root, cache)
-    listing.entries = [
+    listing.entries = [entry for entry in listing.entries if entry.subset in TEST] or [
         entry._replace(subset="query" if entry.camera_id == "cam_b" else "gallery")
         for entry in listing.entries
     ]

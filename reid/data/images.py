@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image, ImageOps
 
-from reid.arrays import Pixels
+from reid.arrays import Floats, Pixels
 from reid.errors import ReidError
 
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".avif"}
@@ -47,11 +47,18 @@ def open_image(data: bytes) -> Image.Image:
     except (OSError, SyntaxError, ValueError) as error:
         raise ReidError(f"it is damaged: {error}") from error
     if image.mode.startswith("I"):  # Pillow would clip 16-bit greys instead of scaling them.
-        image = Image.fromarray((np.asarray(image) // 257).clip(0, 255).astype(np.uint8))
+        image = Image.fromarray(_eight_bits(np.asarray(image, np.float32)))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _eight_bits(greys: Floats) -> Pixels:
+    """Thermal and 12-bit cameras use a sliver of the 16 bits, which is then stretched."""
+    low, span = greys.min(), np.ptp(greys)
+    scaled = 255 * (greys - low) / span if 0 < span < 2**13 else greys // 257
+    return scaled.clip(0, 255).astype(np.uint8)
 
 
 def decode(data: bytes, size: Size) -> Pixels:

@@ -9,20 +9,21 @@ import pandas as pd
 
 from reid.data.datasets import DATASETS
 from reid.data.datasets.base import Dataset
-from reid.data.listing import Contents, Problem, name_all, read_entries
+from reid.data.listing import Contents, Listing, Problem, name_all, read_entries
 from reid.data.settings import DatasetSettings
 from reid.data.splits import TEST, Split
 from reid.errors import ReidError
 from reid.suggestions import require_choice
 
 MAX_BROKEN_SHARE = 0.01
+TRACK = ["person_id", "camera_id", "track_id"]
 
 
 @dataclass(frozen=True)
 class Intake:
     index: pd.DataFrame
     problems: list[Problem]
-    test_people: list[list[str]]
+    listing: Listing
     official: bool
 
     def require_usable(self) -> None:
@@ -35,6 +36,7 @@ class Intake:
             "images": len(self.index),
             "people": len(by_person),
             "cameras": self.index.camera_id.nunique(),
+            "tracks": self.index.dropna(subset="track_id").groupby(TRACK, dropna=False).ngroups,
             "singletons": int((by_person == 1).sum()),
         }
 
@@ -48,7 +50,7 @@ def recognise(root: Path) -> str:
     """The benchmark whose top-level layout a folder has, at any depth of wrapping, or `custom`."""
     while root.is_dir():
         for name, dataset in DATASETS.items():
-            if dataset.marks and all((root / mark).exists() for mark in dataset.marks):
+            if dataset.is_in(root):
                 return name
         folders = [path for path in root.iterdir() if path.is_dir() and path.name[0] not in "._"]
         if len(folders) != 1:
@@ -58,13 +60,17 @@ def recognise(root: Path) -> str:
 
 
 def take_in(
-    dataset: Dataset, root: Path, cache: Path, known: Container[str] = (), settle_seconds: float = 0
+    dataset: Dataset, cache: Path, known: Container[str] = (), settle_seconds: float = 0
 ) -> Intake:
     """Read every file once, and gather every problem rather than stopping at the first."""
-    listing = dataset.scan(root, cache)
-    readable, unreadable = read_entries(listing.entries, known, settle_seconds)
+    listing, excluded = dataset.listing(cache), set(dataset.settings.exclude)
+    listing.require_labels()
+    entries = [entry for entry in listing.entries if entry.person_id not in excluded]
+    if count := len(listing.entries) - len(entries):
+        listing.ignored.append(f"{count} images of the people in dataset.exclude")
+    readable, unreadable = read_entries(entries, known, settle_seconds)
     index, unfit = dataset.screen(readable)
-    problems = [*listing.problems, *unreadable, *unfit]
+    problems = [*listing.problems, *listing.misfit_problems(), *unreadable, *unfit]
     broken = sum(problem.kind == "broken" for problem in problems)
     total = broken + len(readable)
     if broken > (0 if dataset.benchmark else MAX_BROKEN_SHARE * total):
@@ -73,7 +79,17 @@ def take_in(
         problems.insert(0, Problem("fatal", message))
     if index.empty:
         problems.insert(0, Problem("fatal", "It has no usable images."))
-    return Intake(index, problems, listing.test_people, dataset.is_official(index))
+    return Intake(index, problems, listing, dataset.is_official(index))
+
+
+def reading_text(layout: str | list[str] | None, rows: pd.DataFrame, ignored: list[str]) -> str:
+    """How a source was read, with a few rows from across it."""
+    lines = [f"Layout: {', '.join(layout) if isinstance(layout, list) else layout}"]
+    for _, row in rows.iloc[:: max(len(rows) // 3, 1)].head(3).iterrows():
+        labels = row[[*TRACK, "subset"]].dropna().items()
+        words = ", ".join(f"{str(name).removesuffix('_id')} {value}" for name, value in labels)
+        lines.append(f"  {row.image_id}: {words or 'no labels'}")
+    return "\n".join(lines + [f"Not used: {note}" for note in ignored])
 
 
 def make_split(dataset: Dataset, contents: Contents, official: bool) -> Split:

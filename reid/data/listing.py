@@ -36,11 +36,36 @@ class Problem(NamedTuple):
 
 @dataclass
 class Listing:
-    """`test_people` holds each trial's test people, where the source fixes them."""
+    """test_people: each trial's test people, where the source fixes them.
+    layout: how own data was read; with several sources, how each was.
+    misfits: the images whose paths do not fit that layout.
+    ignored: the columns, folder levels and files that were not used.
+    files: those that a manifest lists.
+    """
 
     entries: list[Entry]
     problems: list[Problem] = field(default_factory=list)
     test_people: list[list[str]] = field(default_factory=list)
+    layout: str | list[str] | None = None
+    misfits: list[Entry] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    files: set[Path] = field(default_factory=set)
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.entries, columns=Entry._fields)
+
+    def misfit_problems(self) -> list[Problem]:
+        cause = f"it does not fit the layout {self.layout}"
+        return [Problem("broken", f"{entry.image_id}: {cause}") for entry in self.misfits]
+
+    def require_labels(self) -> None:
+        nameless = [entry for entry in self.entries if entry.person_id is None]
+        if nameless or (self.misfits and not self.entries):
+            raise ReidError(
+                f"Nothing says who is shown in {(nameless or self.misfits)[0].image_id} under the "
+                f"layout {self.layout}. Put the images in a folder for each person, list them in "
+                "a manifest, or give a --layout with {person} in it."
+            )
 
 
 @dataclass(frozen=True)

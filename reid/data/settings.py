@@ -1,8 +1,8 @@
 """Settings of the dataset."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from reid.section import Section
 
@@ -11,9 +11,13 @@ class DatasetSettings(Section):
     """The images, and the protocol that scores them."""
 
     name: str = "demo"
-    """demo, viper, market1501, cuhk03 or custom"""
-    source: str | None = None
-    """a URL, an archive, a folder or a manifest"""
+    """demo, viper, market1501, msmt17, cuhk03 or custom"""
+    source: str | list[str] | None = None
+    """a URL, an archive, a folder or a manifest; for custom, also a list of them"""
+    layout: str | list[str] | None = None
+    """custom only: how paths give labels, such as {person}/{camera}/*; or one for each source"""
+    exclude: list[str] = Field(default=[])
+    """ids of people to leave out, in quotes, such as ["-1", "unknown"]"""
     splits: str | None = None
     """viper only: a JSON file of trials; without it they are drawn at random"""
     protocol: str | None = None
@@ -24,3 +28,26 @@ class DatasetSettings(Section):
     """keep this share of the people, for quick studies"""
     score_on: Literal["test", "validation"] = "test"
     """test, or validation when choosing settings"""
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.source] if isinstance(self.source, str) else self.source or []
+
+    @property
+    def layouts(self) -> list[str | None]:
+        """One for each source."""
+        if isinstance(self.layout, list):
+            return list(self.layout)
+        return [self.layout] * max(len(self.sources), 1)
+
+    @model_validator(mode="after")
+    def _fits_the_dataset(self) -> Self:
+        if self.name == "demo" and self.source:
+            raise ValueError(
+                "demo is drawn, and takes no source. For yours, set the name to custom"
+            )
+        if self.name != "custom" and (self.layout or isinstance(self.source, list)):
+            raise ValueError("a layout and a list of sources are for the dataset custom")
+        if isinstance(self.layout, list) and len(self.layout) != len(self.sources):
+            raise ValueError("give one layout, or one for each source")
+        return self

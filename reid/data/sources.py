@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 MAX_ARCHIVE_BYTES = 100 * 2**30
 MAX_ARCHIVE_ENTRIES = 5_000_000
 MAX_EXPANSION = 200
-MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet"}
+MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".json", ".jsonl"}
 LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 LOCAL_COPY = "If you have a copy, set dataset.source in params.yaml to its archive or folder."
 
@@ -28,18 +28,28 @@ def is_url(source: str) -> bool:
     return source.startswith(("http://", "https://"))
 
 
-def locate(source: str, cache: Path, md5: str | None = None) -> Path:
-    """The folder, manifest or image that `source` stands for; archives are unpacked in `cache`."""
+def is_archive(source: str) -> bool:
+    path = Path(source).expanduser()
+    plain = path.is_dir() or path.suffix.lower() in MANIFEST_SUFFIXES | SUFFIXES
+    return is_url(source) or not plain
+
+
+def locate(source: str, cache: Path, md5: str | None = None, keep_earlier: bool = False) -> Path:
+    """The folder, manifest or image that `source` stands for.
+
+    An archive is unpacked in `cache`, in place of the one before unless `keep_earlier`.
+    """
     path = _download(source, cache, md5) if is_url(source) else Path(source).expanduser()
     if not path.exists():
         raise ReidError(f"The source {path} does not exist. Name a folder, an archive or a URL.")
-    if path.is_dir() or path.suffix.lower() in MANIFEST_SUFFIXES | SUFFIXES:
+    if not is_archive(source):
         return path
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise ReidError(f"{path} is a workbook. Save the manifest as CSV.")
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise ReidError(f"{path} is a workbook. Save the manifest as CSV or .xlsx.")
     folder = cache / "unpacked" / file_digest(path)[:16]
     if not folder.exists():
-        shutil.rmtree(folder.parent, ignore_errors=True)  # Only the latest archive stays unpacked.
+        if not keep_earlier:
+            shutil.rmtree(folder.parent, ignore_errors=True)
         with atomic(folder) as partial:
             partial.mkdir()
             _unpack(path, partial)
@@ -118,7 +128,7 @@ def _unpack(archive: Path, folder: Path) -> None:
                 _inspect(archive, ((member.name, member.size) for member in tar))
                 tar.extractall(folder, filter="data")
         else:
-            _require_within(archive, _listed_entries(archive), 0)
+            require_within(archive, _listed_entries(archive), 0)
             with zipfile.ZipFile(archive) as zipped:
                 for entry in zipped.infolist():
                     entry.filename = entry.filename.replace("\\", "/")  # As PowerShell writes them.
@@ -137,7 +147,7 @@ def _inspect(archive: Path, entries: Iterable[tuple[str, int]]) -> None:
         total += size
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise ReidError(f"{archive} is refused: its entry {name} points outside the archive.")
-        _require_within(archive, count, total)
+        require_within(archive, count, total)
 
 
 def _listed_entries(archive: Path) -> int:
@@ -148,7 +158,7 @@ def _listed_entries(archive: Path) -> int:
     return int(end[private._ECD_ENTRIES_TOTAL]) if end else 0
 
 
-def _require_within(archive: Path, entries: int, size: int) -> None:
+def require_within(archive: Path, entries: int, size: int) -> None:
     limit = min(MAX_ARCHIVE_BYTES, 2**30 + MAX_EXPANSION * archive.stat().st_size)
     if size > limit or entries > MAX_ARCHIVE_ENTRIES:
         raise ReidError(

@@ -44,6 +44,8 @@ def export_onnx(folder: Path, output: Path) -> float:
             dynamic_shapes=({0: "images"},), dynamo=True, verbose=False,
         )  # fmt: skip
     assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Each holds a stack trace, with this machine's paths.
     facts = {"digest": card.digest, "network": card.settings, "threshold": card.threshold}
     program.model.metadata_props["reidflow"] = json.dumps(facts)
     with atomic(output) as partial, torch.inference_mode():

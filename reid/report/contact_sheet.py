@@ -2,24 +2,28 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from matplotlib.font_manager import findfont
+from matplotlib.font_manager import findfont, findSystemFonts, get_font
 from PIL import Image, ImageDraw, ImageFont
 
 from reid.data.images import open_image, read_file
 from reid.errors import ReidError
+from reid.report.terminal import verdict_note
 from reid.retrieval.search import Answer
 
 CROP, CELL, MOST_HITS = (80, 160), (96, 212), 50
+FOOT, NARROWEST = 44, 720
 COLOURS = {True: "#12924f", False: "#b8bec7", None: "#b8bec7"}
 
 
 def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
     """Matches are framed in green. A file that is gone leaves its frame empty."""
     columns = 1 + min(max(len(answer.hits) for answer in answers), MOST_HITS)
-    sheet = Image.new("RGB", (CELL[0] * columns + 8, CELL[1] * len(answers) + 8), "white")
-    canvas, font = ImageDraw.Draw(sheet), ImageFont.truetype(findfont("DejaVu Sans"), 12)
+    size = max(CELL[0] * columns + 8, NARROWEST), CELL[1] * len(answers) + 8 + FOOT
+    sheet = Image.new("RGB", size, "white")
+    canvas = ImageDraw.Draw(sheet)
     for row, answer in enumerate(answers):
         verdict = {True: "match", False: "no match", None: ""}[answer.match]
         cells = [(answer.query, "black", f"query\n{verdict}")] + [
@@ -31,5 +35,26 @@ def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
             canvas.rectangle((x - 4, y - 4, x + CROP[0] + 3, y + CROP[1] + 3), colour)
             with suppress(ReidError):
                 sheet.paste(open_image(read_file(Path(path))).resize(CROP), (x, y))
-            canvas.text((x, y + CROP[1] + 7), caption, "black", font)
+            _write(canvas, (x, y + CROP[1] + 7), caption)
+    _write(canvas, (8, size[1] - FOOT + 4), verdict_note(answers[0]).replace(". ", ".\n", 1))
     return sheet
+
+
+def _write(canvas: ImageDraw.ImageDraw, place: tuple[int, int], text: str) -> None:
+    """In the first font that has every character. With none, escapes still tell names apart."""
+    characters = set(text) - {"\n"}
+    font = next((f for f in _fonts() if characters <= _characters(f)), None)
+    text = text if font else text.encode("ascii", "backslashreplace").decode()
+    canvas.text(place, text, "black", ImageFont.truetype(font or _fonts()[0], 12))
+
+
+@cache
+def _fonts() -> list[str]:
+    return [str(findfont("DejaVu Sans")), *sorted(findSystemFonts())]
+
+
+@cache
+def _characters(font: str) -> set[str]:
+    with suppress(RuntimeError, OSError):  # Some of a system's fonts are not scalable.
+        return set(map(chr, get_font(font).get_charmap()))
+    return set()

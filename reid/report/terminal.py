@@ -53,10 +53,15 @@ def summary_text(comparison: "Comparison") -> str:
 
 def evaluation_text(name: str, scores: Mapping[str, Any], reranked: bool) -> str:
     row = f"{name}, re-ranked" if reranked else name
-    return (
+    text = (
         f"{score_table({row: scores})}\n\n{scores['queries']} queries scored and "
         f"{scores['skipped']} skipped; {RULES[scores['rule']]}."
     )
+    if scores["left_out"]:
+        text += f"\n{scores['left_out']} more were left out: the model has trained on their people."
+    if unused := scores["unused"]:
+        text += f"\nRows not used: {', '.join(f'{n} of {name}' for name, n in unused.items())}."
+    return text
 
 
 def check_text(report: Mapping[str, Any]) -> str:
@@ -66,6 +71,8 @@ def check_text(report: Mapping[str, Any]) -> str:
             f"\nImages a person: {min(counts)} to {max(counts)}, median {median(counts):g}; "
             f"{report['singletons']} people have one. --json lists everybody."
         )
+    if "reading" in report:
+        parts.append(report["reading"])
     if report.get("by_camera"):
         parts.append(table(list(report["by_camera"].items()), ["camera", "images"]))
     if "protocol" in report:
@@ -82,16 +89,25 @@ def search_text(answer: "Answer") -> str:
         [h.rank, h.image_id, h.person_id, h.camera_id, f"{h.distance:.3f}", "match" * bool(h.match)]
         for h in answer.hits
     ]
-    if (t := answer.threshold) is None:
-        verdict, note = "ranked", 'This model has no threshold, so it cannot answer "no match".'
-    else:
-        verdict = "match" if answer.match else "no match"
-        note = (
-            f"A match is nearer than {t.distance:.3f}. Among {t.gallery_size} images, "
-            f"{t.false_match_rate:.0%} of strangers would match and {t.true_match_rate:.0%} of "
-            "known people be found."
-        )
-        if answer.gallery_size > t.gallery_size:
-            note += f" This gallery has {answer.gallery_size}, so more strangers will match."
+    verdict = {True: "match", False: "no match", None: "ranked, with no verdict"}[answer.match]
     listing = table(rows, ["rank", "image", "person", "camera", "distance", ""])
-    return f"{answer.query}: {verdict}\n{listing}\n{note}"
+    return f"{answer.query}: {verdict}\n{listing}\n{verdict_note(answer)}"
+
+
+def verdict_note(answer: "Answer") -> str:
+    from reid.retrieval.threshold import people_needed
+
+    rate, t = f"{100 * answer.false_match_rate:g}%", answer.threshold
+    if t is None:
+        return (
+            f"There is no verdict. One at {rate} false matches needs "
+            f"{people_needed(answer.false_match_rate)} labelled people in the gallery whom the "
+            "model has not trained on."
+        )
+    found = "Too few people have a match in it to tell how many are found"
+    if t.true_match_rate is not None:
+        found = f"{t.true_match_rate:.0%} of known people are found"
+    return (
+        f"A match is nearer than {t.distance:.3f}. In this gallery of {t.gallery_size} images, up "
+        f"to about {rate} of strangers match. {found}."
+    )

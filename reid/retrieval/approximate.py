@@ -9,6 +9,7 @@ import numpy as np
 
 from reid.arrays import Floats, Ints
 from reid.errors import ReidError
+from reid.permissions import closed_bits, restrict
 from reid.storage import atomic
 
 SMALL, TRAINING_ROWS, CODED_WIDTH, SHORTLIST = 10_000, 20_000, 256, 50
@@ -46,4 +47,5 @@ def approximate_nearest(queries: Floats, gallery: Floats, k: int, file: Path) ->
             old.unlink()
         with atomic(path) as partial:
             faiss.write_index(build_index(gallery), str(partial))
+            restrict([partial], closed_bits([file]))
     return np.asarray(faiss.read_index(str(path)).search(queries, min(k, len(gallery)))[1])

@@ -1,18 +1,29 @@
-"""Making and extending a gallery: a feature table that knows its images' files and its model."""
+"""Making and extending a gallery: a feature table that knows its images' files and its model.
+
+Its rows have the `source` that they came from, and the `given_subset` that the source gave them.
+Its notes hold each source's layout, and the calibration of its verdicts.
+"""
 
 import hashlib
+import logging
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from reid.data.sources import is_archive
 from reid.embedding import Model, embed_all
 from reid.errors import ReidError
-from reid.model_card import TrainedOn
+from reid.permissions import closed_bits, restrict
 from reid.protocol import Protocol
 from reid.retrieval.features import FeatureTable
+from reid.retrieval.threshold import Calibration
+from reid.storage import atomic
+from reid.trained_on import TrainedOn, place_of
+
+log = logging.getLogger(__name__)
 
 
 def embed_rows(rows: pd.DataFrame, protocol: Protocol, model: Model, uri: str) -> FeatureTable:
@@ -21,10 +32,12 @@ def embed_rows(rows: pd.DataFrame, protocol: Protocol, model: Model, uri: str) -
     return FeatureTable(rows.reset_index(drop=True), vectors, protocol, origin)
 
 
-def extended(gallery: FeatureTable, rows: pd.DataFrame, model: Model) -> FeatureTable:
-    """The gallery with these rows added or brought up to date. Only new bytes are embedded."""
+def extended(gallery: FeatureTable, rows: pd.DataFrame, source: str, model: Model) -> FeatureTable:
+    """The gallery with `rows` as the present content of `source`. Only new bytes are embedded."""
     require_same_model(gallery, model)
-    kept = gallery.take(~gallery.rows.path.isin(rows.path).to_numpy())
+    replaced = _replaced(gallery.rows, rows, source)
+    _tell_changes(gallery.rows[replaced], rows)
+    kept = gallery.take(~replaced.to_numpy())
     rows = rows.assign(
         image_id=rows.image_id.mask(rows.image_id.isin(kept.rows.image_id), rows.path)
     )
@@ -37,11 +50,81 @@ def extended(gallery: FeatureTable, rows: pd.DataFrame, model: Model) -> Feature
     return FeatureTable.concat(parts)
 
 
+def _replaced(old: pd.DataFrame, new: pd.DataFrame, source: str) -> "pd.Series[bool]":
+    """A folder or a manifest is followed. An archive only adds: a new one may take its name."""
+    again = old.digest.isin(new.digest)
+    own = old.source == source
+    if is_archive(source):
+        own &= again
+    moved = old.path.isin([path for path in old.path[again] if not Path(path).exists()])
+    inside = old.path.str.startswith(f"{source}/")
+    return own | inside | old.path.isin(new.path) | moved
+
+
+def _tell_changes(old: pd.DataFrame, new: pd.DataFrame) -> None:
+    gone = old[~old.digest.isin(new.digest)]
+    known = new[new.digest.isin(old.digest)]
+    before = set(zip(old.digest, old.path, old.person_id.fillna(""), strict=True))
+    after = set(zip(known.digest, known.path, known.person_id.fillna(""), strict=True))
+    example = f", such as {gone.image_id.iloc[0]}" if len(gone) else ""
+    counts = len(new) - len(known), len(after - before), len(gone), example
+    log.info("%d images added, %d moved or renamed, and %d removed%s", *counts)
+
+
 def with_subsets(rows: pd.DataFrame, seen: TrainedOn, dataset: str) -> pd.DataFrame:
     """People the model has trained on are marked `train`: they can be found, but are not scored."""
-    return rows.assign(
-        subset=rows.subset.fillna("gallery").mask(seen.knows(rows, dataset), "train")
+    known = pd.concat(
+        seen.knows(part, dataset, [place_of(str(source))] if source else [])
+        for source, part in rows.groupby("source")
     )
+    if people := rows.person_id[known.reindex(rows.index)].nunique():
+        log.info("the model has trained on %d of these people: they are found, not scored", people)
+    return rows.assign(subset=rows.given_subset.mask(known, "train"))
+
+
+def queries_left_out(rows: pd.DataFrame) -> int:
+    """How many more queries there would be, had the model not trained on their people."""
+    if "given_subset" not in rows:
+        return 0
+    asked = rows.given_subset == "query"
+    asked = asked if asked.any() else rows.given_subset != "train"
+    return int((asked & (rows.subset == "train")).sum())
+
+
+def searchable(gallery: FeatureTable) -> FeatureTable:
+    return gallery.take((gallery.rows.given_subset != "query").to_numpy())
+
+
+def calibration_of(gallery: FeatureTable) -> Calibration:
+    if "calibration" in gallery.notes:
+        return Calibration(**gallery.notes["calibration"])
+    table = searchable(gallery)
+    unseen = (table.rows.subset != "train").to_numpy()
+    return Calibration.measure(table.embeddings, table.labels(), unseen)
+
+
+def write_gallery(
+    gallery: FeatureTable, layouts: dict[str, str | None], path: Path
+) -> FeatureTable:
+    """Calibrated for what it now holds, and no more readable than its images."""
+    measured = calibration_of(replace(gallery, notes={}))
+    notes = {"layouts": layouts} | (
+        {"calibration": asdict(measured)} if measured.people > 1 else {}
+    )
+    gallery = replace(gallery, notes=notes)
+    with atomic(path) as partial:
+        gallery.write(partial)
+        restrict([partial], closed_bits(map(Path, {*gallery.rows.path, *layouts})))
+    return gallery
+
+
+def require_no_loss(path: Path, rows: pd.DataFrame) -> None:
+    old = pd.read_parquet(path, columns=["digest"]).digest
+    if lost := int((~old.isin(rows.digest)).sum()):
+        raise ReidError(
+            f"{path} holds {lost} images that this source does not. Add to it with --extend, or "
+            "replace it with --force."
+        )
 
 
 def require_same_model(gallery: FeatureTable, model: Model) -> None:
@@ -57,12 +140,22 @@ def read_gallery(path: Path) -> FeatureTable:
     gallery = FeatureTable.read(path)
     if "uri" not in gallery.model or "path" not in gallery.rows:
         raise ReidError(f"{path} does not record its model and files. Make it with `reid embed`.")
-    return gallery
+    return upgraded(gallery)
+
+
+def upgraded(table: FeatureTable) -> FeatureTable:
+    """A gallery of version 0.2 recorded neither its sources nor the subsets that they gave."""
+    if "uri" not in table.model or "given_subset" in table.rows:
+        return table
+    given = table.rows.subset.replace("train", "gallery")
+    return replace(table, rows=table.rows.assign(source="", given_subset=given))
 
 
 def _files(rows: pd.DataFrame) -> Iterator[tuple[list[int], list[bytes]]]:
     for position, (path, digest) in enumerate(zip(rows.path, rows.digest, strict=True)):
         data = Path(path).read_bytes() if Path(path).is_file() else b""
         if hashlib.sha256(data).hexdigest() != digest:
-            raise ReidError(f"{path} is gone or has changed. Run `reid embed` on its source again.")
+            raise ReidError(
+                f"{path} is gone or has changed. Run `reid embed --extend` on its source first."
+            )
         yield [position], [data]

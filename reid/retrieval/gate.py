@@ -9,6 +9,7 @@ import pandas as pd
 from reid.retrieval.features import FeatureTable
 from reid.retrieval.intervals import paired_gain
 from reid.retrieval.scores import evaluate, query_scores, summarise
+from reid.retrieval.threshold import calibrate
 
 MIN_PEOPLE = 5  # A bootstrap over fewer finds a gain in luck.
 
@@ -21,6 +22,19 @@ class Decision:
 
 
 def decide(challenger: FeatureTable, champion: FeatureTable | None, floor: float) -> Decision:
+    """By mAP. The reason also says how many known people the challenger's verdicts would find."""
+    decision = _by_map(challenger, champion, floor)
+    threshold = calibrate(challenger.embeddings, challenger.labels())
+    if threshold is None or (found := threshold.true_match_rate) is None:
+        return decision
+    reason = (
+        f"{decision.reason} Among the gate's {len(challenger)} images it finds {found:.0%} of "
+        f"known people, where {threshold.false_match_rate:.0%} of strangers match."
+    )
+    return Decision(decision.promote, reason, {**decision.figures, "known_people_found": found})
+
+
+def _by_map(challenger: FeatureTable, champion: FeatureTable | None, floor: float) -> Decision:
     """Both tables hold the same gate people.
 
     A champion yields only if the paired interval of the mAP gain lies above zero. The first model

@@ -30,6 +30,16 @@ class Labels:
     def __getitem__(self, rows: NDArray[Any]) -> "Labels":
         return Labels(self.person[rows], self.group[rows])
 
+    def against(self, gallery: "Labels") -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Masks (N, G) of the same person's images, and of the matches among them."""
+        same = self.person[:, None] == gallery.person
+        return same, same & groups_differ(self.group[:, None], gallery.group)
+
+
+def groups_differ(ours: Ints, theirs: Ints) -> NDArray[np.bool_]:
+    differ: NDArray[np.bool_] = (ours != theirs) & (ours >= 0) & (theirs >= 0)
+    return differ
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -45,8 +55,7 @@ class Matches:
         high = np.searchsorted(gallery.person[order], query.person, "right")
         owner = np.repeat(np.arange(len(low)), high - low)
         found = order[np.arange(len(owner)) + np.repeat(high - np.cumsum(high - low), high - low)]
-        ours, theirs = query.group[owner], gallery.group[found]
-        keep = (ours != theirs) & (ours >= 0) & (theirs >= 0)
+        keep = groups_differ(query.group[owner], gallery.group[found])
         return cls(np.searchsorted(owner[keep], np.arange(len(low) + 1)), found[keep])
 
     @property

@@ -34,9 +34,7 @@ class Sides:
     def of(cls, table: FeatureTable, reverse: bool = False) -> "Sides":
         """In a table without queries, each held-out image is a query against the others."""
         subset = table.rows.subset
-        asks, answers = (subset == "query").to_numpy(), (subset == "gallery").to_numpy()
-        if not asks.any():
-            asks = answers = subset.isin(["gallery", "test", "validation", "gate"]).to_numpy()
+        asks, answers = (subset.isin(names).to_numpy() for names in _scored_subsets(subset))
         if not answers.any():
             found = ", ".join(sorted(set(subset.dropna())))
             raise ReidError(f"There is no gallery to score: the table's subsets are {found}.")
@@ -44,6 +42,20 @@ class Sides:
             asks, answers = answers, asks
         labels = table.labels()
         return cls(table.take(asks), table.take(answers), labels[asks], labels[answers])
+
+
+def _scored_subsets(subset: "pd.Series[str]") -> tuple[list[str], list[str]]:
+    """Those of the queries, and those of the gallery."""
+    if (subset == "query").any():
+        return ["query"], ["gallery", "test"]
+    held_out = ["gallery", "test", "validation", "gate"]
+    return held_out, held_out
+
+
+def unused_rows(table: FeatureTable) -> dict[str, int]:
+    """How many rows of each subset play no part in the scores."""
+    asks, answers = _scored_subsets(subset := table.rows.subset)
+    return {str(name): n for name, n in subset[~subset.isin(asks + answers)].value_counts().items()}
 
 
 def evaluate(table: FeatureTable, rerank: bool = False, reverse: bool = False) -> pd.DataFrame:

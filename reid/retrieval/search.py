@@ -12,7 +12,7 @@ from reid.retrieval.threshold import Threshold
 
 @dataclass(frozen=True)
 class Hit:
-    """`match` is whether the distance is under the threshold, or None if the model has none."""
+    """`match` is whether the distance is under the threshold, or None if there is none."""
 
     rank: int
     image_id: str
@@ -25,7 +25,10 @@ class Hit:
 
 @dataclass(frozen=True)
 class Answer:
-    """`match` is False for "no match": nothing in the gallery is near enough."""
+    """`match` is False for "no match": nothing in the gallery is near enough.
+
+    It is None where the gallery has too few labelled people to calibrate `false_match_rate` on.
+    """
 
     query: str
     match: bool | None
@@ -33,11 +36,12 @@ class Answer:
     model: str
     gallery_size: int
     threshold: Threshold | None
+    false_match_rate: float
 
 
 def answers(
     names: Sequence[str], queries: Floats, gallery: FeatureTable, nearest: Ints,
-    threshold: Threshold | None,
+    threshold: Threshold | None, rate: float,
 ) -> list[Answer]:  # fmt: skip
     """`nearest` holds the positions in the gallery that each query found; -1 is none."""
     results = []
@@ -55,5 +59,6 @@ def answers(
             for rank, row in enumerate(columns.where(columns.notna(), None).to_dict("records"), 1)
         ]
         match = any(hit.match for hit in hits) if threshold else None
-        results.append(Answer(name, match, hits, gallery.model["uri"], len(gallery), threshold))
+        model = gallery.model["uri"]
+        results.append(Answer(name, match, hits, model, len(gallery), threshold, rate))
     return results

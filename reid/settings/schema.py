@@ -1,10 +1,8 @@
 """Every setting, validated. Each stage's own sections stand beside the code that they steer."""
 
-from datetime import datetime
 from typing import Self
 from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -98,10 +96,9 @@ class NightlySettings(Section):
     @field_validator("cron")
     @classmethod
     def _five_fields(cls, cron: str) -> str:
-        try:
-            CronSim(cron, datetime.now())
-        except CronSimError as error:
-            raise ValueError(f"{error}. Write it like '0 2 * * *'") from error
+        """Prefect would read a sixth field as seconds. `reid nightly` has it check the rest."""
+        if len(cron.split()) != 5 and not cron.startswith("@"):
+            raise ValueError("it needs five fields, like '0 2 * * *', or a word such as '@daily'")
         return cron
 
     @field_validator("timezone")

@@ -1,8 +1,10 @@
 import json
+import shutil
 
 import pytest
 
 from reid.errors import explain
+from tests.layouts import drawn
 from tests.tables import clustered
 from tests.workspaces import run
 
@@ -43,6 +45,20 @@ def test_check_reports_and_exits_by_whether_training_can_go_on(crops):
 def test_a_mistake_gets_a_message_and_leaves_nothing(tmp_path, command, message):
     assert message in run("reid", *command.split(), cwd=tmp_path, ok=False).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_init_pins_the_reading_and_check_follows_it(crops, tmp_path):
+    source = tmp_path / "by camera"
+    for file, person, camera in drawn(crops):
+        (source / camera / person).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, source / camera / person)
+    refusal = run("reid", "init", tmp_path / "w", "--source", source, ok=False).stderr
+    assert "60 people, 3 cameras, 240 images: --layout '{camera}/{person}/*'" in refusal
+    run("reid", "init", tmp_path / "w", "--source", source, "--layout", "{camera}/{person}/*")
+    report = json.loads(run("reid", "check", source, "--json", cwd=tmp_path / "w").stdout)
+    assert (report["people"], report["layout"]) == (60, "{camera}/{person}/*")
+    assert "person 0000, camera" in run("reid", "init", tmp_path / "v", "--source", crops).stdout
+    assert '"{person}/{camera}/*"' in (tmp_path / "v/params.yaml").read_text("utf-8")
 
 
 def test_init_overwrites_nothing(tmp_path):

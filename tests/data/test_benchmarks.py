@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from reid.data.intake import make_split, open_dataset, take_in
+from reid.data.intake import make_split, open_dataset, recognise, take_in
 from reid.data.listing import Contents
 from reid.data.settings import DatasetSettings
 from reid.errors import ReidError
@@ -16,9 +16,11 @@ from tests.layouts import drawn
 
 def prepared(tmp_path, **settings):
     dataset, cache = open_dataset(DatasetSettings(**settings)), tmp_path / "cache"
-    intake = take_in(dataset, dataset.locate(cache), cache)
+    intake = take_in(dataset, cache)
     intake.require_usable()
-    return make_split(dataset, Contents.on_disk(intake.index, intake.test_people), intake.official)
+    return make_split(
+        dataset, Contents.on_disk(intake.index, intake.listing.test_people), intake.official
+    )
 
 
 def people(split, trial, *subsets):
@@ -131,3 +133,20 @@ def test_cuhk03_new(cuhk03, tmp_path):
     assert Image.open(split.rows.path[0]).getpixel((0, 0))[2] == 255
     with pytest.raises(ReidError, match=r"needs cuhk03_new_protocol_config_labeled\.mat"):
         prepared(tmp_path, **cuhk03, protocol="new-labeled")
+
+
+@pytest.mark.parametrize("folders", [("train", "test"), ("mask_train_v2", "mask_test_v2")])
+def test_msmt17_keeps_its_two_series_of_ids_apart(crops, tmp_path, folders):
+    root = tmp_path / "MSMT17"
+    for n, (file, person, camera) in enumerate(drawn(crops)):
+        tested, number = divmod(int(person), 30)
+        name = f"{number:04}/{number:04}_{n:03}_{int(camera):02}_0303morning_0015_0.jpg"
+        (root / folders[tested] / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, root / folders[tested] / name)
+        part = [["val", "train"], ["query", "gallery"]][tested][n % 4 > 0]
+        with (root / f"list_{part}.txt").open("a") as listed:
+            listed.write(f"{name} {number}\n")
+    split = prepared(tmp_path, name=recognise(root), source=str(root))
+    assert split.protocol.label == "msmt17-unofficial/single-query"
+    assert len(split.fitting(0)) == 120 and split.rows.camera_id.nunique() == 3
+    assert len(people(split, 0, "query")) == 30 and split.rows.person_id.nunique() == 60

@@ -12,7 +12,9 @@ from reid.data.listing import Contents
 from reid.data.settings import DatasetSettings
 from tests.layouts import drawn, lay_out
 
-CUSTOM = open_dataset(DatasetSettings(name="custom"))
+
+def custom(source):
+    return open_dataset(DatasetSettings(name="custom", source=str(source)))
 
 
 @pytest.fixture
@@ -21,9 +23,9 @@ def source(crops, tmp_path):
 
 
 def split_of(source):
-    intake = take_in(CUSTOM, source, source)
+    intake = take_in(custom(source), source)
     intake.require_usable()
-    return make_split(CUSTOM, Contents.on_disk(intake.index, []), True)
+    return make_split(custom(source), Contents.on_disk(intake.index, []), True)
 
 
 def subsets(source):
@@ -32,7 +34,7 @@ def subsets(source):
 
 
 def check(source):
-    return check_source(str(source), None, 12)
+    return check_source(custom(source).settings, 12)
 
 
 def manifest(source, **columns):
@@ -143,15 +145,15 @@ def test_singletons_are_counted_and_litter_is_not(source):
 
 
 def test_too_small_a_set_says_how_many_people_are_needed(tmp_path):
-    draw_dataset(tmp_path, range(2))
+    draw_dataset(tmp_path, range(6))
     [problem] = check(tmp_path)["problems"]
-    assert "2 people in 18 images" in problem and "people are needed" in problem
+    assert "6 people in 54 images" in problem and "people are needed" in problem
 
 
 def test_files_still_being_written_wait_unless_they_are_known(source):
-    known = set(take_in(CUSTOM, source, source).index.digest)
+    known = set(take_in(custom(source), source).index.digest)
     (source / "0001/half.jpg").write_bytes(b"\xff\xd8")
-    intake = take_in(CUSTOM, source, source, known, settle_seconds=3600)
+    intake = take_in(custom(source), source, known, settle_seconds=3600)
     assert len(intake.index) == 240 and [p.kind for p in intake.problems] == ["unsettled"]
 
 
@@ -159,7 +161,7 @@ def test_the_image_table_follows_the_source_and_leaves_old_shards_alone(source, 
     table = ImageTable(tmp_path / "table")
 
     def update():
-        index = take_in(CUSTOM, source, source).index
+        index = take_in(custom(source), source).index
         table.update(index)
         stored = {p: f for part in table.read(index.image_id) for p, f in zip(*part, strict=True)}
         assert len(table.index) == len(index)

@@ -61,3 +61,8 @@ def png_claiming(side):
 def test_a_broken_file_is_refused_with_its_cause(data, cause):
     with pytest.raises(ReidError, match=cause):
         open_image(data)
+
+
+def test_a_narrow_band_of_sixteen_bits_is_stretched():
+    greys = np.linspace(7800, 8300, 512).reshape(32, 16).astype(np.uint16)
+    assert len(np.unique(open_image(saved(Image.fromarray(greys))))) > 200

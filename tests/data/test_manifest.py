@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
+from PIL import Image
 
-from reid.data.custom import manifest
+from reid.data.custom import table_files
 from reid.data.custom.manifest import read_manifest
 from reid.errors import ReidError
 
@@ -32,7 +33,7 @@ SAVED = {
 
 def read(tmp_path, data):
     (tmp_path / "m.csv").write_bytes(data)
-    return read_manifest(tmp_path / "m.csv")
+    return read_manifest(tmp_path / "m.csv", tmp_path)
 
 
 @pytest.mark.parametrize("data", SAVED.values(), ids=SAVED)
@@ -47,7 +48,7 @@ def test_parquet_ids_are_text_even_when_stored_as_numbers(tmp_path):
         {"path": ["1.jpg", "2.jpg"], "person_id": [5, 122], "camera_id": [1, None]}
     )
     frame.to_parquet(tmp_path / "m.parquet")
-    entries = read_manifest(tmp_path / "m.parquet").entries
+    entries = read_manifest(tmp_path / "m.parquet", tmp_path).entries
     assert [entry[1:4] for entry in entries] == [("1.jpg", "5", "1"), ("2.jpg", "122", None)]
 
 
@@ -85,6 +86,57 @@ def test_an_open_quote_does_not_swallow_rows_silently(tmp_path):
 
 def test_a_manifest_past_the_limit_is_refused(tmp_path):
     with (tmp_path / "m.csv").open("wb") as file:
-        file.truncate(manifest.MAX_BYTES + 1)
+        file.truncate(table_files.MAX_BYTES + 1)
     with pytest.raises(ReidError, match="limit"):
-        read_manifest(tmp_path / "m.csv")
+        read_manifest(tmp_path / "m.csv", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "header", ["filename,label,camera_name,tracklet,set", "img_path,pid,cam,track,split"]
+)
+def test_the_usual_headers_are_read_and_unused_columns_are_named(tmp_path, header):
+    listing = read(tmp_path, f"{header},score\n1.jpg,ann\xa0lee,door,7,VAL,0.9\n".encode())
+    assert listing.entries[0][1:] == ("1.jpg", "ann lee", "door", "7", "validation")
+    assert listing.ignored == ["the column score of m.csv"]
+
+
+def test_our_name_for_a_column_beats_a_looser_one(tmp_path):
+    listing = read(tmp_path, b"path,label,person_id\n1.jpg,pedestrian,5\n")
+    assert listing.entries[0].person_id == "5" and "label" in listing.ignored[0]
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".json", ".jsonl", ".txt"])
+def test_other_formats_give_the_same_rows(tmp_path, suffix):
+    frame, path = pd.DataFrame({"image": ["a/1.jpg", "2.jpg"], "pid": ["007", 7]}), tmp_path / "m"
+    path = path.with_suffix(suffix)
+    if suffix == ".xlsx":
+        frame.to_excel(path, index=False)
+    elif suffix == ".txt":
+        frame.to_csv(path, sep=" ", header=False, index=False)
+    else:
+        frame.to_json(path, orient="records", lines=suffix == ".jsonl")
+    entries = read_manifest(path, tmp_path).entries
+    assert [entry[1:3] for entry in entries] == [("a/1.jpg", "007"), ("2.jpg", "7")]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("张伟", "gbk"), ("李", "gbk"), ("田中", "shift_jis"), ("Иван", "cp1251")],
+)
+def test_an_encoding_that_cannot_be_told_is_named(tmp_path, name, encoding):
+    with pytest.raises(ReidError, match="Save it as UTF-8"):
+        read(tmp_path, f"path,person_id\n1.jpg,{name}\n".encode(encoding))
+
+
+@pytest.mark.parametrize(
+    ("columns", "box"), [("x,y,w,h", "10,5,20,40"), ("x_1,y_1,x_2,y_2", "10,5,30.2,45")]
+)
+def test_boxes_are_cut_from_whole_frames(tmp_path, columns, box):
+    frame = Image.new("RGB", (100, 60))
+    frame.paste("red", (10, 5, 30, 45))
+    frame.save(tmp_path / "f.png")
+    rows = f"f.png,1,{box}\nf.png,2,200,200,250,290\nf.png,3,0.1,0.1,0.3,0.5"
+    listing = read(tmp_path, f"path,person_id,{columns}\n{rows}".encode())
+    [entry] = listing.entries
+    assert Image.open(entry.path).getcolors() == [(20 * 40, (255, 0, 0))]
+    assert "outside" in listing.problems[0].message and "in pixels" in listing.problems[1].message

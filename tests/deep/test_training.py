@@ -20,7 +20,7 @@ from reid.errors import ReidError
 from reid.retrieval.labels import Labels
 from reid.retrieval.ranking import rank_embeddings
 from reid.settings.loading import resolve
-from tests.workspaces import TINY
+from tests.workspaces import ROOT, TINY
 
 no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, no_gpu])]
@@ -223,6 +223,8 @@ def test_onnx_gives_the_vectors_of_real_images(files, folder, tmp_path):
     import onnxruntime
 
     export_onnx(folder, tmp_path / "m.onnx")
+    assert b"site-packages" not in (tmp_path / "m.onnx").read_bytes()
+    assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     [got] = session.run(None, {"pixels": decode_all(files[:3], (64, 32))})
     np.testing.assert_allclose(

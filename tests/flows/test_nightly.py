@@ -154,7 +154,9 @@ def test_yesterdays_gallery_still_works_and_one_command_moves_it(space):
     ]
     [answer] = json.loads(space.run(*search).stdout)
     assert (answer["model"], answer["hits"][0]["distance"]) == ("models:/reid/1", 0)
-    space.run("reid", "embed", image, "-o", "gallery.parquet", "--model", "models:/reid/1")
+    space.run(
+        "reid", "embed", image, "-o", "gallery.parquet", "--model", "models:/reid/1", "--force"
+    )
     assert "models:/reid/3" in space.run("reid", "reembed", "gallery.parquet").stdout
 
 
@@ -188,6 +190,33 @@ def test_compare_and_rollback(space):
     space.run("reid", "rollback")
     assert champion(space) == 1 and list((space / ".reid/champions/1/images").iterdir())
     assert "none to go back to" in space.run("reid", "rollback", ok=False).stderr
+
+
+def test_a_rollback_holds_until_a_promotion_by_hand(space):
+    done = night(space.set({**BETTER, "seed": 1}))
+    assert "Version 3 was rolled back" in done.stdout and champion(space) == 1
+    status = json.loads(space.run("reid", "status", "--json").stdout)
+    assert status["champion"]["version"] == 1 and "rolled back" in status["hold"]
+    assert status["nights"][-1]["outcome"] == "NotPromoted"
+    assert [(g["model"], g["rolled_back"]) for g in status["galleries"]] == [
+        ("models:/reid/3", True)
+    ]
+    space.run("reid", "promote", "5")
+    text = space.run("reid", "status").stdout
+    assert "version 5. It was promoted by hand" in text and "Nights promote nothing" not in text
+
+
+def test_a_decision_never_changes(space):
+    space.set({"nightly.from_champion": False, "train.start_from": "models:/reid/1"})
+    before = versions(space)
+    assert "whose decision is unchanged" in night(space.set({"nightly.floor": 0.5})).stdout
+    assert versions(space) == before and champion(space) == 5
+
+
+def test_a_night_fails_when_many_people_are_gone(space):
+    for person in sorted((space.folder.parent / "whole").iterdir())[:50]:
+        shutil.rmtree(person)
+    assert "has 50 people, and had 100" in night(space, ok=False).stderr
 
 
 @pytest.mark.slow

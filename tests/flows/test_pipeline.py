@@ -103,6 +103,8 @@ def test_the_report_is_one_file_and_keeps_names_as_text(space):
 
 def test_git_takes_no_pictures_models_or_names(space):
     shutil.copy(next(space.folder.parent.glob("crops/*/*/*.jpg")), space / "stray.JPG")
+    for name in ("names.csv", "stray.HEIC", "crops.tar.xz"):
+        (space / name).touch()
     space.run("git", "add", "-A")
     added = space.run("git", "diff", "--cached", "--name-only").stdout.split()
     wanted = (
@@ -110,6 +112,12 @@ def test_git_takes_no_pictures_models_or_names(space):
     )
     assert added == wanted.split()
     space.run("git", "commit", "-m", "First run")
+
+
+def test_nothing_is_more_readable_than_the_source(space):
+    assert space.folder.parent.stat().st_mode & 0o077 == 0
+    for name in ("data", "features", "models", "results", "mlruns", ".reid", ".dvc/cache"):
+        assert (space / name).stat().st_mode & 0o077 == 0, name
 
 
 def test_a_second_run_does_nothing(space):

@@ -20,7 +20,7 @@ from reid.retrieval.features import FeatureTable
 from reid.storage import FORMAT_VERSION
 from tests.workspaces import ROOT, Workspace, run
 
-RELEASES = {1: "e8df789f80eea9f9888eabcd95fc37f0d2cc0d42"}
+RELEASES = {1: "61b60bfdc1e2a9d4fb1f33037a23d1e122415d96"}
 
 
 @pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1))

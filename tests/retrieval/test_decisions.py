@@ -10,7 +10,7 @@ from reid.retrieval.fusion import choose_weights
 from reid.retrieval.gate import decide
 from reid.retrieval.neighbours import nearest
 from reid.retrieval.scores import Sides, evaluate
-from reid.retrieval.threshold import calibrate
+from reid.retrieval.threshold import Calibration, calibrate
 from tests.tables import clustered
 
 
@@ -76,3 +76,30 @@ def test_examples_show_the_ranking_that_was_scored():
         marks = [right for _, right in example["found"]]
         assert [*marks, True].index(True) + 1 == min(example["first"], 11)
     assert found["best"][0]["ap"] > found["worst"][0]["ap"]
+
+
+@pytest.mark.parametrize("size", [120, 1200, 12000])
+def test_a_verdict_holds_in_a_gallery_of_any_size(size):
+    table = clustered(0, people=5000, each=4, noise=0.45, dim=16)
+    shot, person = np.arange(len(table)) % 4, np.arange(len(table)) // 4
+    gallery = table.take((person < size // 3) & (shot < 3))
+    unseen = np.ones(len(gallery), bool)
+    threshold = Calibration.measure(gallery.embeddings, gallery.labels(), unseen).threshold()
+    _, squared, _ = nearest(table.embeddings[person >= 4000], gallery.embeddings, 1)
+    assert (np.sqrt(squared) < threshold.distance).mean() <= 0.08
+    known = table.embeddings[(person < size // 3) & (shot == 3)]
+    own = gallery.embeddings.reshape(len(known), 3, -1)[:, 1:]
+    found = np.linalg.norm(own - known[:, None], axis=2).min(1) < threshold.distance
+    assert threshold.true_match_rate == pytest.approx(found.mean(), abs=0.15)
+
+
+def test_too_few_people_give_no_verdict_and_unknown_cameras_no_matches():
+    table = clustered(0, people=30)
+    labels = table.labels()
+    assert Calibration.measure(table.embeddings, labels, labels.person < 19).threshold() is None
+    unknown = replace(labels, group=np.full(len(table), -1))
+    assert calibrate(table.embeddings, unknown).true_match_rate is None
+
+
+def test_a_decision_says_how_many_known_people_are_found():
+    assert "finds 100% of known people" in decide(clustered(0, noise=0.05), None, 0.1).reason

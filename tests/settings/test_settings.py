@@ -1,6 +1,7 @@
 import pytest
 
 from reid.errors import ReidError
+from reid.flows.cron import next_run
 from reid.flows.dvc_files import root_file
 from reid.flows.planning import checked
 from reid.settings.loading import known_keys, read_changes, resolve
@@ -31,6 +32,8 @@ def test_the_user_beats_the_recipe_and_null_does_not():
         ({"network.backbone": "os:abort"}, "Python's own library"),
         ({"methods.lomo": False, "methods.two_branch": False}, "Nothing is left"),
         ({"nightly.cron": "at two"}, "nightly.cron"),
+        ({"nightly.cron": "0 0 2 * * *"}, "five fields"),
+        ({"dataset.source": "crops"}, "demo is drawn, and takes no source"),
         ({"nightly.timezone": "Europe/Pariss"}, "Did you mean Europe/Paris"),
         ({"train.device": "cuda:99"}, "not on this machine"),
         ({"dataset.name": "custom", "train.refit": True}, "stay unseen"),
@@ -48,7 +51,8 @@ def test_a_learners_lists_become_candidates():
 
 @pytest.mark.parametrize("source", ["a b/é: #1", "null", "007", 'C:\\new "x"', "${x}"])
 def test_written_params_read_back(tmp_path, source):
-    (tmp_path / "p.yaml").write_text(render_params({"dataset.source": source}), "utf-8-sig")
+    text = render_params({"dataset.name": "custom", "dataset.source": source})
+    (tmp_path / "p.yaml").write_text(text, "utf-8-sig")
     assert resolve(read_changes(tmp_path / "p.yaml")).dataset.source == source
 
 
@@ -74,3 +78,9 @@ def test_every_row_of_every_study_is_valid_and_differs(name, recipe):
     base = {"recipe": recipe, "dataset.name": study.dataset or "demo"}
     planned = [checked({**base, **study.changes(row, base["dataset.name"])}) for row in rows]
     assert len({settings.model_dump_json() for settings in planned}) == len(rows)
+
+
+def test_a_schedule_is_read_by_the_parser_that_runs_it():
+    assert next_run(resolve({"nightly.cron": "@daily"}).nightly).hour == 0
+    with pytest.raises(ReidError, match="Prefect cannot run"):
+        next_run(resolve({"nightly.cron": "0 2 LW * *"}).nightly)

@@ -1,89 +1,72 @@
-"""Telling the three layouts of own data apart."""
+"""Reading one source of own data, by its manifest or by its paths."""
 
-import unicodedata
+from collections import Counter
 from pathlib import Path, PurePosixPath
 
+from reid.data.custom.guessing import guess_layout
 from reid.data.custom.manifest import is_manifest, read_manifest
+from reid.data.custom.patterns import UNLABELLED, Layout
+from reid.data.images import SUFFIXES
 from reid.data.listing import Entry, Listing, Problem
-from reid.data.market_layout import FOLDERS, NAME, scan_names
-from reid.data.sources import MANIFEST_SUFFIXES, files_under, images_among
+from reid.data.sources import MANIFEST_SUFFIXES, files_under
 from reid.errors import ReidError
 
-SUBSET_FOLDERS = {"train", "val", "validation", "test", "query", "gallery", *FOLDERS}
-UNREAD_IMAGES = {".heic", ".heif", ".jxl"}
+MANIFEST = "manifest"
+IMAGES = SUFFIXES | {".heic", ".heif", ".jxl"}  # Those that cannot be read are named as broken.
 
 
-class UnlabelledError(ReidError):
-    """The images are fine, but their layout does not say who is shown."""
+class EmptySourceError(ReidError):
+    pass
 
 
-def scan_source(source: Path) -> Listing:
-    """Read a manifest if there is one, else Market-style names, else a folder for each person."""
+def scan_source(source: Path, cache: Path, layout: str | None = None) -> Listing:
+    """By `layout`, which may also be "manifest". Without one, by the one sensible reading."""
     if source.is_file():
-        return read_manifest(source)
-    files = files_under(source)
-    if manifest := find_manifest(source, files):
-        return read_manifest(manifest)
-    images = images_among(files) + [file for file in files if file.suffix.lower() in UNREAD_IMAGES]
-    if not images:
-        raise ReidError(f"{source} holds no images and no manifest. Check the path.")
-    folders = _unwrapped(images)
-    if _names_say_who(images, folders):
-        return scan_names(source, images)
-    return _scan_people(source, images, folders)
+        if source.suffix.lower() in IMAGES:
+            return Listing([Entry(source, source.name)], layout=UNLABELLED)
+        if layout not in (None, MANIFEST):
+            raise ReidError(f"{source} is a manifest, and takes no layout. Leave the layout out.")
+        return read_manifest(source, cache)
+    files, problems = _legible(source, files_under(source))
+    images = [file for file in files if file.suffix.lower() in IMAGES]
+    others = [file for file in files if file.suffix.lower() not in IMAGES]
+    manifest = _find_manifest(source, others) if layout in (None, MANIFEST) else None
+    if manifest:
+        listing = read_manifest(source / manifest, cache)
+        others.remove(manifest)
+        if unlisted := [file for file in images if source / file not in listing.files]:
+            listing.ignored.append(f"{len(unlisted)} unlisted images, such as {unlisted[0]}")
+    elif layout == MANIFEST:
+        raise ReidError(f"{source} is read by its manifest, and holds none now. Put it back.")
+    elif not images:
+        raise EmptySourceError(f"{source} holds no images and no manifest. Check the path.")
+    else:
+        listing = Layout(layout or guess_layout(source, images)).read(source, images)
+    listing.problems += problems
+    examples = {file.suffix.lower(): file for file in reversed(others)}
+    for suffix, count in Counter(file.suffix.lower() for file in others).items():
+        listing.ignored.append(f"{count} other files, such as {examples[suffix]}")
+    return listing
 
 
-def find_manifest(root: Path, files: list[PurePosixPath]) -> Path | None:
-    tables = [root / file for file in files if file.suffix.lower() in MANIFEST_SUFFIXES]
-    manifests = [table for table in tables if is_manifest(table)]
+def _legible(root: Path, files: list[PurePosixPath]) -> tuple[list[PurePosixPath], list[Problem]]:
+    """Without names that are not UTF-8, and without links to folders that are gone."""
+    kept, problems = [], []
+    for file in files:
+        shown = str(file).encode(errors="replace").decode()
+        if shown != str(file):
+            problems.append(Problem("broken", f"{shown}: its name is not UTF-8. Rename it"))
+        elif file.suffix.lower() not in IMAGES and not (root / file).exists():
+            problems.append(Problem("fatal", f"{file} is a link to nothing. Mend or remove it"))
+        else:
+            kept.append(file)
+    return kept, problems
+
+
+def _find_manifest(root: Path, files: list[PurePosixPath]) -> PurePosixPath | None:
+    tables = [file for file in files if file.suffix.lower() in MANIFEST_SUFFIXES]
+    manifests = [table for table in tables if is_manifest(root / table)]
     if len(manifests) > 1:
-        names = ", ".join(str(path.relative_to(root)) for path in manifests)
+        names = ", ".join(map(str, manifests[:10]))
         raise ReidError(f"{root} holds several manifests: {names}. Give one as the source.")
     return manifests[0] if manifests else None
-
-
-def _unwrapped(images: list[PurePosixPath]) -> list[list[str]]:
-    """Each image's folders, without those that wrap the whole dataset."""
-    # macOS spells accents in file names apart from their letters.
-    folders = [[unicodedata.normalize("NFC", name) for name in f.parts[:-1]] for f in images]
-    while len({own[0] for own in folders if own}) == 1 and any(len(own) > 1 for own in folders):
-        folders = [own[1:] for own in folders]
-    return folders
-
-
-def _names_say_who(images: list[PurePosixPath], folders: list[list[str]]) -> bool:
-    """Market-style names do, unless there is also about one folder for each person.
-
-    Then the folders win, because moving files is how people merge and rename ids.
-    """
-    names = [NAME.match(file.name) for file in images]
-    pairs = {(n["person"], tuple(own[:1])) for n, own in zip(names, folders, strict=True) if n}
-    people, tops = {person for person, _ in pairs}, {top for _, top in pairs}
-    by_folder = len(tops) > 1 and (
-        len(people) == 1 or len(pairs) < 1.5 * min(len(people), len(tops))
-    )
-    return 2 * names.count(None) < len(names) and not by_folder
-
-
-def _scan_people(root: Path, images: list[PurePosixPath], folders: list[list[str]]) -> Listing:
-    """PERSON/CAMERA/FILE, or PERSON/FILE with the camera in a Market-style name or unknown."""
-    listing = Listing([])
-    for file, own in zip(images, folders, strict=True):
-        if len(own) in (1, 2):
-            name = NAME.match(file.name)
-            camera = own[1] if own[1:] else name["camera"] if name else None
-            listing.entries.append(Entry(root / file, "/".join([*own, file.name]), own[0], camera))
-        else:
-            message = f"{file}: it is not in PERSON/ or PERSON/CAMERA/"
-            listing.problems.append(Problem("broken", message))
-    if not listing.entries:
-        raise UnlabelledError(
-            f"Nothing says who is shown in the images of {root}. Put them in a folder for each "
-            "person, name them like 0002_c1s1_000451_03.jpg, or list them in a manifest."
-        )
-    if {str(entry.person_id).lower() for entry in listing.entries} <= SUBSET_FOLDERS:
-        raise UnlabelledError(
-            f"The folders in {root} are subsets, not people. Name one of them as the source, or "
-            "write a manifest with a subset column."
-        )
-    return listing

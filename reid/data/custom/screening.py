@@ -5,18 +5,24 @@ import pandas as pd
 from reid.data.custom.splitting import person_subsets, side_of
 from reid.data.listing import Problem
 
+PLACEHOLDERS = r"-1|00-1|unknown|junk|distractors?|others?|misc|unlabell?ed|unsorted"
+
 
 def screen(index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
     """Keep one of a person's identical files, and none that two people share."""
     problems = _straddlers(index) + _lookalikes(index.person_id) + _lookalikes(index.camera_id)
+    problems += _placeholders(index.person_id)
     copies = index[index.duplicated("digest", keep=False)].sort_values("image_id")
     subsets, dropped, barred = person_subsets(index), set(), set()
     for _, group in copies.groupby("digest"):
         names, people = ", ".join(group.image_id), set(group.person_id)
         if len(people) == 1:
             # The copy that stays must not depend on file names, which differ between layouts.
-            dropped |= set(group.sort_values("camera_id", kind="stable").image_id[1:])
-            problems.append(Problem("duplicate", f"{names}: the same bytes; one is kept"))
+            # A given query may also stand in the gallery, where it serves the other queries.
+            ordered = group.sort_values("camera_id", kind="stable")
+            if extra := set(ordered.image_id[(ordered.subset == "query").duplicated()]):
+                dropped |= extra
+                problems.append(Problem("duplicate", f"{names}: the same bytes; one is kept"))
             continue
         dropped |= set(group.image_id)
         problems.append(Problem("conflict", f"{names}: the same bytes under two people; left out"))
@@ -38,6 +44,22 @@ def _straddlers(index: pd.DataFrame) -> list[Problem]:
         Problem("fatal", f"person {person} is in {' and '.join(sorted(names))}; choose one")
         for person, names in sides.items()
         if len(names) > 1
+    ]
+
+
+def _placeholders(people: "pd.Series[str]") -> list[Problem]:
+    """Ids that often stand for nobody. 0000 does in Market-1501, but is also many a first id."""
+    sizes = people.value_counts().sort_index()
+    names = sizes.index.str.replace(r".*/", "", regex=True)
+    suspect = names.str.fullmatch(PLACEHOLDERS, case=False)
+    suspect |= (names == "0000") & (sizes > 2 * sizes.median())
+    return [
+        Problem(
+            "placeholder",
+            f"{count} images count as one person, {name}. If that stands for nobody, leave them "
+            f'out with dataset.exclude: ["{name}"]',
+        )
+        for name, count in sizes[suspect].items()
     ]
 
 

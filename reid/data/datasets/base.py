@@ -41,7 +41,7 @@ class Dataset(ABC):
             )
 
     def locate(self, cache: Path) -> Path:
-        source = self.settings.source or self.url
+        source = next(iter(self.settings.sources), self.url)
         if source is None:
             where = f" It is handed out at {self.page}." if self.page else ""
             raise ReidError(f"No source is set for {self.title}.{where} {LOCAL_COPY}")
@@ -50,6 +50,14 @@ class Dataset(ABC):
     @abstractmethod
     def scan(self, root: Path, cache: Path) -> Listing:
         """Find the images and their labels."""
+
+    def listing(self, cache: Path) -> Listing:
+        return self.scan(self.locate(cache), cache)
+
+    @classmethod
+    def is_in(cls, folder: Path) -> bool:
+        """Whether a folder is taken for this dataset when none is named."""
+        return bool(cls.marks) and all((folder / mark).exists() for mark in cls.marks)
 
     def screen(self, index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
         """The readable images that are fit to use, and why the others are not."""

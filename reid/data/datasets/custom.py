@@ -1,4 +1,4 @@
-"""The user's own crops: a folder for each person, Market-style names, or a manifest."""
+"""The user's own crops, from one source or several."""
 
 from pathlib import Path
 
@@ -9,8 +9,10 @@ from reid.data.custom.layouts import scan_source
 from reid.data.custom.screening import screen
 from reid.data.custom.splitting import split_people
 from reid.data.datasets.base import Dataset
-from reid.data.listing import Contents, Listing, Problem
+from reid.data.listing import Contents, Entry, Listing, Problem
+from reid.data.sources import locate
 from reid.data.splits import Split
+from reid.errors import ReidError
 
 
 class Custom(Dataset):
@@ -21,10 +23,35 @@ class Custom(Dataset):
     refit = False
 
     def scan(self, root: Path, cache: Path) -> Listing:
-        return scan_source(root)
+        [layout] = self.settings.layouts
+        return scan_source(root, cache, layout)
+
+    def listing(self, cache: Path) -> Listing:
+        """With several sources, every id starts with its source's name, so none is shared."""
+        if not isinstance(sources := self.settings.source, list):
+            return super().listing(cache)
+        names = [Path(source).name for source in sources]
+        if len(set(names)) < len(names):
+            raise ReidError("Two sources have the same name, which their ids take. Rename one.")
+        whole, layouts = Listing([]), []
+        for name, source, layout in zip(names, sources, self.settings.layouts, strict=True):
+            part = scan_source(locate(source, cache / name), cache / name, layout)
+            whole.entries += [_within(name, entry) for entry in part.entries]
+            whole.misfits += [_within(name, entry) for entry in part.misfits]
+            whole.problems += [p._replace(message=f"{name}: {p.message}") for p in part.problems]
+            whole.ignored += [f"{name}: {note}" for note in part.ignored]
+            whole.files |= part.files
+            layouts.append(str(part.layout))
+        whole.layout = layouts
+        return whole
 
     def screen(self, index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
         return screen(index)
 
     def split(self, contents: Contents) -> Split:
         return split_people(*grouped(contents))
+
+
+def _within(source: str, entry: Entry) -> Entry:
+    person, camera, track = (label and f"{source}/{label}" for label in entry[2:5])
+    return Entry(entry.path, f"{source}/{entry.image_id}", person, camera, track, entry.subset)

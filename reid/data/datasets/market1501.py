@@ -11,7 +11,7 @@ import pandas as pd
 
 from reid.data.datasets.base import Dataset, checksum_list_digest
 from reid.data.listing import Contents, Listing
-from reid.data.market_layout import scan_folders
+from reid.data.market_layout import NAME, scan_folders
 from reid.data.splits import Split, lot, with_validation
 from reid.protocol import Protocol
 
@@ -30,6 +30,14 @@ class Market1501(Dataset):
 
     def scan(self, root: Path, cache: Path) -> Listing:
         return scan_folders(root, self.title)
+
+    @classmethod
+    def is_in(cls, folder: Path) -> bool:
+        """Own data may borrow its folders. With one camera, its protocol could score nobody."""
+        if not super().is_in(folder):
+            return False
+        names = (NAME.match(file.name) for mark in cls.marks for file in (folder / mark).iterdir())
+        return len({name["camera"] for name in names if name}) > 1
 
     def is_official(self, index: pd.DataFrame) -> bool:
         return checksum_list_digest(index) == DIGEST
