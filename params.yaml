@@ -73,7 +73,7 @@ train:
   warmup: null                # share of training over which the rate rises
   small_share: null           # share of training, at its start, that sees smaller images and so runs faster
   small_scale: null           # size of those images against the input's, rounded to a height that the stripes divide
-  frozen_layers: null         # 1 keeps the stem as it is, 2 also layer1, and so on
+  frozen_layers: null         # 1 keeps the stem's weights, 2 also layer1's, and so on; batch statistics still adapt
   weights: null               # pretrained (also called imagenet), random, a Hugging Face repository, or a file
   start_from: null            # an earlier model, as a folder or an MLflow URI; its network settings apply
   refit: null                 # also train on validation people; by default only on benchmarks

@@ -9,7 +9,6 @@ In a ResNet the trunk is the stem and layer1–3, and the last stage is layer4. 
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -69,7 +68,6 @@ class TwoBranch(nn.Module):
         self.settings = settings
         backbone = build_backbone(settings, backbone_weights)
         self.trunk, self.layers = backbone.trunk, backbone.layers
-        self.frozen: tuple[nn.Module, ...] = ()
         if settings.last_stride == 1:
             _remove_stride(backbone.last_stage)
         stripes = {"both": [1, settings.stripes], "local": [settings.stripes]}
@@ -115,22 +113,14 @@ class TwoBranch(nn.Module):
         return [weight for name, weight in self.named_parameters() if name.endswith(".reduction")]
 
     def freeze(self, layers: int) -> None:
-        """Keep the stem and the first `layers` − 1 stages as they are."""
+        """Keep the weights of the stem and the first `layers` − 1 stages. Statistics adapt."""
         if layers > len(self.layers):
             raise ReidError(
                 f"train.frozen_layers is {layers}, and the trunk of {self.settings.backbone} has "
                 f"{len(self.layers)}."
             )
-        self.frozen = self.layers[:layers]
-        for layer in self.frozen:
+        for layer in self.layers[:layers]:
             layer.requires_grad_(False)
-        self.train(self.training)
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        for layer in self.frozen:
-            layer.eval()
-        return self
 
 
 def _remove_stride(stage: nn.Module) -> None:

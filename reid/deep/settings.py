@@ -132,7 +132,7 @@ class TrainSettings(Section):
     small_scale: float = Field(default=0.67, gt=0, lt=1)
     """size of those images against the input's, rounded to a height that the stripes divide"""
     frozen_layers: int = Field(default=0, ge=0, le=4)
-    """1 keeps the stem as it is, 2 also layer1, and so on"""
+    """1 keeps the stem's weights, 2 also layer1's, and so on; batch statistics still adapt"""
     weights: str = "pretrained"
     """pretrained (also called imagenet), random, a Hugging Face repository, or a file"""
     start_from: str | None = None

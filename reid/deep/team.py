@@ -49,7 +49,7 @@ ALONE = Team()
 def _share_batch_statistics(network: nn.Module, device: torch.device) -> None:
     """PyTorch's own converter would drop the activation that timm's batch norms hold."""
     for name, norm in list(network.named_modules()):
-        if not isinstance(norm, _BatchNorm) or not norm.training:
+        if not isinstance(norm, _BatchNorm):
             continue
         shared = nn.SyncBatchNorm.convert_sync_batchnorm(norm)
         after = [shared.get_submodule(child) for child, _ in norm.named_children()]

@@ -176,11 +176,12 @@ def test_training_starts_on_smaller_images(files):
     assert sizes == [(64, 48)] * 2 + [(128, 96)] * 2
 
 
-def test_frozen_layers_keep_their_weights_and_their_statistics(files):
+def test_frozen_layers_keep_their_weights_and_adapt_their_statistics(files):
     before = new_network(resolve(TINY).training).trunk.state_dict()
     after = trained(files, {"train.frozen_layers": 2})[0].trunk.state_dict()
-    changed = {name.split(".")[0] for name in before if not before[name].equal(after[name])}
-    assert changed == {"layer2", "layer3"}
+    changed = {name for name in before if not before[name].equal(after[name])}
+    assert {name.split(".")[0] for name in changed if "weight" in name} == {"layer2", "layer3"}
+    assert "bn1.running_mean" in changed
 
 
 def test_the_decoded_images_need_not_fit_in_memory(tmp_path):

@@ -163,7 +163,7 @@ def test_yesterdays_gallery_still_works_and_one_command_moves_it(space):
 def test_one_broken_image_is_named_and_set_aside_and_old_challengers_are_pruned(space):
     broken = next((crops(space) / "0098").rglob("*.jpg"))
     broken.write_bytes(broken.read_bytes()[:900])
-    done = night(space.set({"train.epochs": 0}))
+    done = night(space.set({"train.epochs": 0, "nightly.from_champion": False, "seed": 2}))
     name = broken.relative_to(crops(space)).as_posix()
     assert name in done.stderr and name in latest(space, "SELECT data FROM artifact")
     assert versions(space) == {1: "promoted", 3: "promoted", 4: "not promoted"}

@@ -2,7 +2,8 @@
 
 import shutil
 import threading
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -63,3 +64,44 @@ def test_a_night_waits_its_turn_retries_and_makes_missed_ones_needless(flaky_sou
         server.wait()
     assert "could not be downloaded" in space.log.read_text()
     assert [run.info.status for run in space.runs()] == ["FINISHED"]
+
+
+@pytest.mark.slow
+def test_it_shares_the_uis_server_and_runs_a_night_missed_after_a_clean_stop(crops, tmp_path):
+    changes = {"nightly.cron": "* * * * *", "dataset.exclude": [f"{n:04}" for n in range(60)]}
+    space, port = Workspace.make(tmp_path / "space", crops, changes), free_port()
+
+    def started(*command, saying):
+        process = space.start("reid", *command)
+        wait_until(lambda: saying in space.log.read_text() or process.poll() is not None)
+        assert process.poll() is None, space.log.read_text()
+        return process
+
+    def runs_due_between(after, before):
+        window = {"after_": after.isoformat(), "before_": before.isoformat()}
+        query = {"flow_runs": {"expected_start_time": window}}
+        with suppress(requests.ConnectionError):
+            return requests.post(f"http://127.0.0.1:{port}/api/flow_runs/filter", json=query).json()
+
+    ui = started("ui", "--prefect-port", port, "--mlflow-port", free_port(), saying="Prefect:")
+    try:
+        nightly = started("nightly", "--port", port, saying="Retraining at")
+        wait_until(lambda: runs_due_between(now := datetime.now(UTC), now + timedelta(1)), pause=2)
+        nightly.terminate()
+        nightly.wait()
+        stopped = datetime.now(UTC)
+        wait_until(lambda: runs_due_between(stopped, datetime.now(UTC)), 90, pause=2)
+        missed = stopped, datetime.now(UTC)
+        nightly = started("nightly", "--port", port, saying="Retraining at")
+        try:
+            wait_until(lambda: runs_due_between(*missed)[0]["start_time"], 120, pause=2)
+            ui.terminate()
+            wait_until(lambda: not runs_due_between(*missed), 60)
+            wait_until(lambda: runs_due_between(*missed), 120, pause=2)
+            assert nightly.poll() is None
+        finally:
+            nightly.terminate()
+            nightly.wait()
+    finally:
+        ui.terminate()
+        ui.wait()
