@@ -81,6 +81,15 @@ def race(
 
 
 @app.command()
+def verdicts(table: Table) -> None:
+    """How many real strangers a search calls a match, on Market-1501's features."""
+    from benchmarks.verdicts import verdicts
+
+    for line in verdicts(table):
+        typer.echo(line)
+
+
+@app.command()
 def idle(workspace: Path) -> None:
     """A `dvc repro` with nothing to do, against a bare Prefect flow."""
     from benchmarks.idle import idle_repro

@@ -25,7 +25,7 @@ DIGEST, DECISION, BY_HAND = "reid.digest", "decision", "reid.promoted_by_hand"
 HOLD = "reid.hold"
 
 
-def uri(version: int) -> str:
+def uri(version: int | str) -> str:
     return f"models:/{NAME}/{version}"
 
 
@@ -70,7 +70,7 @@ def register(run_id: str, folder: Path) -> int:
     return int(client.create_model_version(NAME, source, run_id, tags, model_id=model_id).version)
 
 
-def tag(version: int, name: str, value: str) -> None:
+def tag(version: int | str, name: str, value: str) -> None:
     store.client().set_model_version_tag(NAME, str(version), name, value)
 
 
@@ -112,7 +112,7 @@ def roll_back() -> tuple[str, str]:
         client.set_registered_model_tag(
             NAME, HOLD, f"Version {current} was rolled back at {_now()}"
         )
-        tag(int(current), ROLLED_BACK, _now())
+        tag(current, ROLLED_BACK, _now())
         client.set_registered_model_alias(NAME, ALIAS, previous)
     return previous, current
 

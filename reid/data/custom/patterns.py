@@ -121,7 +121,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
             f"The layout {pattern} is not a pattern such as {{person}}/{{camera}}/*, nor one of "
             f"{', '.join(SCHEMES)}.{suggestion(pattern, SCHEMES)}"
         )
-    expression, seen = "", set()
+    expression, seen = "", set[str]()
     for number, piece in enumerate(pieces):
         field, _, kind = piece[1:-1].partition(":")
         if number % 2 == 0:
