@@ -17,9 +17,9 @@ from reid.retrieval.neighbours import GALLERY_BLOCK, squared_distances
 
 FALSE_MATCH_RATE = 0.05
 MOST_PROBES = 1500
-FEWEST_FINDABLE = 10
+FEWEST_FINDABLE = 20
 # With 95% confidence, the true false-match rate is at most TOLERANCE times the one asked for.
-TOLERANCE, Z_95 = 1.6, 1.645
+TOLERANCE, Z_95 = 1.25, 1.645
 
 
 @dataclass(frozen=True)

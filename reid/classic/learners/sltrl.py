@@ -24,7 +24,7 @@ class Sltrl(Learner):
     """leading principal components to learn from, and the length of the output"""
     start: Literal["whitened", "identity"] = "whitened"
     """whitened by the within-person covariance, or the paper's identity"""
-    regularisation: PositiveFloat = 0.15
+    regularisation: PositiveFloat = 0.03
     """added to that covariance, as a share of its mean eigenvalue"""
     loss: Literal["top", "auc", "zero_one", "triplet"] = "top"
     """top, auc, zero_one or triplet"""
