@@ -90,6 +90,95 @@ def verdicts(table: Table) -> None:
 
 
 @app.command()
+def tracks(
+    market: Market,
+    labels: Annotated[str, Option(help="people, tracks or none.")] = "tracks",
+    change: Annotated[list[str] | None, Option(help="A setting, as NAME=VALUE.")] = None,
+    keep: Annotated[Path | None, Option(help="Where to save the model.")] = None,
+) -> None:
+    """Training without cross-camera labels, with the precision of its links as it goes."""
+    from benchmarks.tracks import train_and_watch
+
+    changes = dict(text.split("=", 1) for text in change or [])
+    train_and_watch(market, labels, changes, keep, typer.echo)
+
+
+@app.command()
+def linking(count: int = 100_000) -> None:
+    """The time and memory of linking generated tracks."""
+    from benchmarks.tracks import linking
+
+    typer.echo(linking(count))
+
+
+@app.command()
+def review(first: Table, second: Table) -> None:
+    """The decisions that give 50 gate people, and how that gate ranks two models."""
+    from benchmarks.reviewing import reviewed_gate
+
+    for line in reviewed_gate([first, second]):
+        typer.echo(line)
+
+
+@app.command()
+def crop(sequences: Sequences) -> None:
+    """Cropping with boxes given, against decoding alone."""
+    from benchmarks.video import cropping
+
+    _show(map(cropping, sequences))
+
+
+@app.command()
+def detect(sequences: Sequences, detector: str | None = None) -> None:
+    """HOTA and speed of detecting and tracking."""
+    from benchmarks.video import tracking
+    from reid.settings.video import VideoSettings
+
+    for sequence in sequences:
+        typer.echo(tracking(sequence, VideoSettings(detector=detector or VideoSettings().detector)))
+
+
+@app.command()
+def int8(market: Market, workspace: Path, people: People = 100) -> None:
+    """A workspace's network in int8, against ONNX Runtime and OpenVINO in float32."""
+    from benchmarks.serving import int8
+
+    _show(int8(market.resolve(), workspace, people))
+
+
+@app.command()
+def one_crop(market: Market, model: Path) -> None:
+    """`model.embed` on one crop, against a batch of 32."""
+    from benchmarks.serving import one_crop
+
+    _show([one_crop(market, model)])
+
+
+@app.command()
+def serve(market: Market, model: Path, size: int = 100_000) -> None:
+    """One search through `reid serve`, against embedding a crop and FAISS's exact search."""
+    from benchmarks.serving import served_search
+
+    _show([served_search(market, model.resolve(), size)])
+
+
+@app.command()
+def cold(market: Market, model: Path, earlier: Earlier) -> None:
+    """`reid search` from a cold start, against an earlier version."""
+    from benchmarks.serving import cold_search
+
+    _show([cold_search(market, model, earlier)])
+
+
+@app.command()
+def overhead(earlier: Earlier) -> None:
+    """The processor time of a tiny run and a tiny night, against an earlier version."""
+    from benchmarks.overhead import overhead
+
+    _show(overhead(earlier))
+
+
+@app.command()
 def idle(workspace: Path) -> None:
     """A `dvc repro` with nothing to do, against a bare Prefect flow."""
     from benchmarks.idle import idle_repro
@@ -133,7 +222,7 @@ def gpu(
 ) -> None:
     """The GPU runs. Repeat the command until it says that all is done."""
     from benchmarks.gpu import REHEARSAL, STEPS, Runs
-    from reid.suggestions import require_choice
+    from reid.errors import require_choice
 
     for name in step or ():
         require_choice("--step", name, STEPS)

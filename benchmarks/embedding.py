@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.market import market_rows
 from benchmarks.measuring import Contest, Measured, isolated, same_scores, timed
 from reid.arrays import Floats
-from reid.retrieval.features import FeatureTable
-from reid.retrieval.scores import evaluate, summarise
+from reid.data.features import FeatureTable
+from reid.evaluation.scores import evaluate, summarise
 
 
 def embedding(market: Path, model: Path, people: int | None, device: str) -> Contest:

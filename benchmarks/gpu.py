@@ -13,21 +13,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 
-from benchmarks.market import market_rows, market_scores
+from benchmarks.market import market_examples, market_scores
 from benchmarks.measuring import isolated
 from benchmarks.training import throughput
-from reid.data.images import decode_all
-from reid.deep.device import choose_device
-from reid.deep.model import NetworkModel, save_network
-from reid.deep.trainer import train
-from reid.deep.weights import new_network
+from reid.models.deep.device import choose_device
+from reid.models.deep.model import NetworkModel
 from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
-from reid.storage import file_digest, read_json, write_json
-from reid.trained_on import TrainedOn
+from reid.storage.files import read_json, write_json
+from reid.training.fit import fit
 
 log = logging.getLogger("reid.benchmarks")
 STEPS = ("paper", "throughput", "strong", "sprint", "tests")
@@ -138,7 +134,16 @@ class Runs:
         return changes
 
     def tests(self) -> dict[str, Any]:
-        command = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests/deep"]
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-m",
+            "cuda",
+            "tests/training",
+            "tests/models/deep",
+        ]
         root = Path(__file__).parents[1]
         ran = subprocess.run(
             command, cwd=root, capture_output=True, text=True, timeout=TEST_SECONDS
@@ -154,19 +159,14 @@ class Runs:
         return {"ratio": ratio, "text": str(contest), "done": True}
 
     def recipe(self, step: str, changes: Changes) -> dict[str, Any]:
-        training = resolve(changes).training
-        rows, network = market_rows(self.market, "train", people=self.people), new_network(training)
-        size = (training.network.height, training.network.width)
-        pixels = decode_all([path.read_bytes() for path in rows.path], size)
-        labels = pd.factorize(rows.person_id)[0]
-        checkpoint = self.out / f"{step}-{self.people or 'all'}.safetensors"
-        history = train(network, pixels, labels, training, checkpoint, pause_at=self.deadline)
+        training, examples = resolve(changes).training, market_examples(self.market, self.people)
+        work = self.out / f"{step}-{self.people or 'all'}"
+        fitted = fit(examples, training, work, pause_at=self.deadline)
+        history = fitted.history
         facts = {"settings": training.model_dump(), "history": history}
         if history[-1]["done"] < 1:
             return facts
-        save_network(network, self.out / step)
-        seen = rows.assign(digest=rows.path.map(file_digest))
-        TrainedOn.of(seen, "market1501").write(self.out / step)
+        fitted.save(self.out / step)
         model = NetworkModel(self.out / step, training.train.device)
         scores = market_scores(self.market, model.embed, self.people)
         log.info("%s: rank-1 %.1f, mAP %.1f", step, scores["rank1"], scores["mAP"])

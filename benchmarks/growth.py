@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.measuring import isolated, peak_memory
-from reid.flows.workspace import init_workspace
+from reid.workspace.init import init_workspace
 
 PEOPLE = 750
 IMAGES_EACH = {"bounding_box_train": 17, "query": 4, "bounding_box_test": 27}

@@ -9,8 +9,9 @@ from pathlib import Path
 from benchmarks.measuring import Contest, Measured, isolated, timed
 
 BARE_FLOW = """
-from reid.flows import prefect_setup
-prefect_setup.configure()
+from reid.flows.prefect.setup import configure
+from reid.workspace.paths import Workspace
+configure(Workspace.here())
 from prefect import flow
 flow(name="bare")(lambda: None)()
 """

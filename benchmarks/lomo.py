@@ -13,10 +13,10 @@ from scipy.io import loadmat, savemat
 
 from benchmarks.measuring import Contest, Measured, isolated, peak_memory, timed
 from reid.arrays import Pixels
-from reid.classic.lomo import SIZE, describe
-from reid.classic.settings import LomoSettings
 from reid.data.images import decode_all
-from reid.data.sources import files_under, images_among
+from reid.data.sources.archives import files_under, images_among
+from reid.models.classic.lomo import SIZE, describe
+from reid.settings.lomo import LomoSettings
 
 IMAGES = 256
 STAND_INS = {"Retinex": "x", "normc": "x ./ vecnorm(x)"}  # Octave has neither.

@@ -8,11 +8,16 @@ import pandas as pd
 
 from reid.arrays import Floats
 from reid.data.datasets.market1501 import JUNK
-from reid.data.market_layout import scan_folders
-from reid.embedding import embed_all
-from reid.protocol import Protocol
-from reid.retrieval.features import FeatureTable
-from reid.retrieval.scores import evaluate, summarise
+from reid.data.features import FeatureTable
+from reid.data.listing import read_from_disk, typed
+from reid.data.protocol import Protocol
+from reid.data.sources.market_names import scan_folders
+from reid.evaluation.scores import evaluate, summarise
+from reid.models.embedding import embed_all
+from reid.storage.digests import file_digest
+from reid.training.fit import Examples
+
+Embed = Callable[[Sequence[bytes]], Floats]
 
 
 def market_rows(source: Path, *subsets: str, people: int | None = None) -> pd.DataFrame:
@@ -21,13 +26,17 @@ def market_rows(source: Path, *subsets: str, people: int | None = None) -> pd.Da
     rows = rows[rows.subset.isin(subsets) & (rows.person_id != JUNK)]
     if people:
         rows = rows[rows.person_id.isin(sorted(set(rows.person_id))[-people:])]
-    return rows.reset_index(drop=True)
+    return typed(rows.assign(digest=rows.path.map(file_digest))).reset_index(drop=True)
 
 
-def market_scores(
-    source: Path, embed: Callable[[Sequence[bytes]], Floats], people: int | None = None
-) -> dict[str, Any]:
-    rows = market_rows(source, "query", "gallery", people=people)
-    files = [(list(rows.index), [path.read_bytes() for path in rows.path])]
-    vectors = embed_all(embed, files, len(rows))
+def market_examples(source: Path, people: int | None = None) -> Examples:
+    return Examples(market_rows(source, "train", people=people), read_from_disk, "market1501")
+
+
+def market_scores(source: Path, embed: Embed, people: int | None = None) -> dict[str, Any]:
+    return scores_of_rows(market_rows(source, "query", "gallery", people=people), embed)
+
+
+def scores_of_rows(rows: pd.DataFrame, embed: Embed) -> dict[str, Any]:
+    vectors = embed_all(embed, read_from_disk(rows), len(rows))
     return summarise(evaluate(FeatureTable(rows, vectors, Protocol("market1501", "single"))))

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import Contest, Measured, isolated, same_scores, timed
-from reid.protocol import Protocol
-from reid.retrieval.approximate import build_index
-from reid.retrieval.features import FeatureTable
-from reid.retrieval.neighbours import nearest
-from reid.retrieval.scores import Sides, evaluate
+from reid.data.features import FeatureTable
+from reid.data.protocol import Protocol
+from reid.evaluation.neighbours import nearest
+from reid.evaluation.scores import Sides, evaluate
+from reid.search.index import build_index
 
 QUERIES, WIDTH, IMAGES_EACH, CAMERAS = 3368, 256, 20, 6
 CHECKED, SEARCHED, TOP = 20, 500, 10

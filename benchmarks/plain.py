@@ -15,15 +15,15 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from reid.arrays import Ints
-from reid.deep import schedules
-from reid.deep.device import choose_device
-from reid.deep.model import load_network
-from reid.deep.objective import Objective
-from reid.deep.optimizer import OPTIMIZERS
-from reid.deep.sampler import epoch_batches
-from reid.deep.settings import Training
-from reid.deep.trainer import History
-from reid.deep.weights import new_network
+from reid.models.deep.device import choose_device
+from reid.models.deep.model import load_network
+from reid.models.deep.weights import new_network
+from reid.settings.training import Training
+from reid.training import schedules
+from reid.training.loop import History
+from reid.training.objectives.base import LabelledObjective
+from reid.training.optimizer import OPTIMIZERS
+from reid.training.sampler import epoch_batches
 
 
 class Files(Dataset[tuple[Tensor, int]]):
@@ -47,12 +47,12 @@ def embed(model: Path, paths: Sequence[Path], device: str) -> NDArray[np.float32
 
 
 def train(paths: Sequence[Path], labels: Ints, training: Training) -> History:
-    """The same network, frozen layers, batches, losses and rates as `reid.deep.trainer.train`."""
+    """The same network, frozen layers, batches, losses and rates as `reid.training.loop.train`."""
     s, a, device = training.train, training.augment, choose_device(training.train.device)
     torch.backends.cudnn.benchmark = True
     network = new_network(training).to(device)
     network.freeze(s.frozen_layers)
-    objective = Objective(training.loss, network.heads, network.dim, labels.max() + 1).to(device)
+    objective = LabelledObjective(training.loss, network.heads, network.dim, labels).to(device)
     head = [*network.reductions(), *objective.parameters()]
     groups = [{"params": list(set(network.parameters()) - set(head))}, {"params": head}]
     optimizer = OPTIMIZERS[s.optimizer](groups, weight_decay=s.weight_decay)

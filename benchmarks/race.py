@@ -7,17 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 
-from benchmarks.market import market_rows, market_scores
+from benchmarks.market import market_examples, market_scores
 from benchmarks.measuring import Contest, Measured, isolated, peak_memory
 from reid.arrays import Floats
-from reid.data.images import decode_all, open_image
-from reid.deep.model import NetworkModel, save_network
-from reid.deep.trainer import train
-from reid.deep.weights import new_network, read_weights
+from reid.data.images import open_image
+from reid.models.deep.model import NetworkModel
+from reid.models.deep.weights import read_weights
 from reid.settings.loading import resolve
+from reid.training.fit import fit
 
 PEER_RATE = 3e-4  # That of torchreid's own ResNet configuration.
 
@@ -34,13 +33,11 @@ def race(market: Path, minutes: float, model: str, weights: Path, height: int) -
 
 def _ours(market: Path, minutes: float) -> Measured:
     training = resolve({"train.budget_minutes": minutes, "train.device": "cpu"}).training
-    rows, network = market_rows(market, "train"), new_network(training)
-    started, size = time.monotonic(), (training.network.height, training.network.width)
-    pixels = decode_all([path.read_bytes() for path in rows.path], size)
-    train(network, pixels, pd.factorize(rows.person_id)[0], training)
-    seconds = time.monotonic() - started
     with tempfile.TemporaryDirectory() as folder:
-        save_network(network, Path(folder))
+        started = time.monotonic()
+        fitted = fit(market_examples(market), training, Path(folder))
+        seconds = time.monotonic() - started
+        fitted.save(Path(folder))
         scores = market_scores(market, NetworkModel(Path(folder), "cpu").embed)
     return Measured(seconds, peak_memory(), scores["mAP"])
 

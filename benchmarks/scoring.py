@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.measuring import Contest, Measured, isolated, same_scores, timed
 from reid.arrays import Floats
-from reid.retrieval.features import FeatureTable
-from reid.retrieval.ranking import Ranks, rank_distances, rank_embeddings
-from reid.retrieval.scores import Sides, evaluate, summarise
+from reid.data.features import FeatureTable
+from reid.evaluation.ranking import Ranks, rank_distances, rank_embeddings
+from reid.evaluation.scores import Sides, evaluate, summarise
 
 WIDE = 1792
 

@@ -1,21 +1,21 @@
 """The time of a training epoch, against a plain loop. The first epoch warms both up."""
 
+import tempfile
 from pathlib import Path
 from statistics import median
 
 import pandas as pd
 
 from benchmarks import plain
-from benchmarks.market import market_rows
+from benchmarks.market import market_examples, market_rows
 from benchmarks.measuring import Contest, Measured, isolated, peak_memory
 from reid.arrays import Ints
-from reid.data.images import decode_all
-from reid.deep.sampler import steps_per_epoch
-from reid.deep.settings import Training
-from reid.deep.trainer import History, train
-from reid.deep.weights import new_network
 from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
+from reid.settings.training import Training
+from reid.training.fit import fit
+from reid.training.loop import History
+from reid.training.sampler import steps_per_epoch
 
 EPOCHS = 3
 
@@ -23,8 +23,8 @@ EPOCHS = 3
 def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
     training = resolve({**changes, "train.epochs": EPOCHS, "train.small_share": 0}).training
     rows, s = market_rows(market, "train", people=people), training.train
-    arguments = list(rows.path), pd.factorize(rows.person_id)[0], training
-    ours, theirs = isolated(_ours, *arguments), isolated(_plain, *arguments)
+    ours = isolated(_ours, market, people, training)
+    theirs = isolated(_plain, list(rows.path), pd.factorize(rows.person_id)[0], training)
     batch = s.people_per_batch, s.images_per_person
     images = steps_per_epoch(len(rows), *batch) * batch[0] * batch[1]
     rates = f"{images / ours.seconds:.0f} and {images / theirs.seconds:.0f} images a second"
@@ -35,10 +35,9 @@ def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
     return Contest(work, "a plain loop", ours, theirs, agree, words)
 
 
-def _ours(paths: list[Path], labels: Ints, training: Training) -> Measured:
-    size = (training.network.height, training.network.width)
-    pixels = decode_all([path.read_bytes() for path in paths], size)
-    return _measured(train(new_network(training), pixels, labels, training))
+def _ours(market: Path, people: int | None, training: Training) -> Measured:
+    with tempfile.TemporaryDirectory() as work:
+        return _measured(fit(market_examples(market, people), training, Path(work)).history)
 
 
 def _plain(paths: list[Path], labels: Ints, training: Training) -> Measured:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from reid.data.datasets.market1501 import DISTRACTOR
-from reid.retrieval.features import FeatureTable
-from reid.retrieval.neighbours import squared_distances
-from reid.retrieval.threshold import Calibration
+from reid.data.features import FeatureTable
+from reid.evaluation.calibration import Calibration
+from reid.evaluation.neighbours import squared_distances
 
 STRANGERS, DRAWS = 150, 10
 # Images, and the people whom they are drawn from.

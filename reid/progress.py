@@ -22,6 +22,6 @@ class Progress:
             return
         self._logged = now
         pace = (now - self._started) / (self.done - self._first)
-        left = timedelta(seconds=round(pace * (self.total - self.done)))
-        share = 100 * self.done // self.total
+        left = timedelta(seconds=round(pace * max(self.total - self.done, 0)))
+        share = min(100 * self.done // self.total, 100)
         log.info("%s: %d%%, %s left%s", self.label, share, left, note and f" ({note})")

@@ -1,60 +1,51 @@
-"""Stage: the source, checked, into the image table."""
+"""Stage: the source, checked, into the image table and the identity table."""
 
 import logging
-from pathlib import Path
 
-from reid.data.image_table import COLUMNS, ImageTable, rows_digest
-from reid.data.intake import open_dataset, reading_text, take_in
+from reid.data.datasets import open_dataset
+from reid.data.decisions import read_decisions, write_decisions
+from reid.data.identities import write_identities
+from reid.data.image_table import ImageTable
+from reid.data.intake import Intake, reading_text, take_in
 from reid.data.listing import name_all
-from reid.data.settings import DatasetSettings
-from reid.permissions import closed_bits, restrict
-from reid.storage import stamped, write_json
-from reid.tasks import paths
-from reid.tasks.plan import Plan
-from reid.trained_on import place_of
+from reid.data.sources.video.folder import ReadOptions
+from reid.storage.files import write_json
+from reid.storage.versions import stamped
+from reid.tasks.plans import DownloadPlan
+from reid.workspace.paths import Workspace
+from reid.workspace.privacy import close_like
 
 log = logging.getLogger(__name__)
 
 
-def run(plan: Plan) -> None:
-    dataset = open_dataset(DatasetSettings(**plan.settings["dataset"]))
-    cache, table = paths.home() / paths.SOURCES, ImageTable(paths.IMAGES)
-    known = set(table.index.digest)
-    sources = [Path(source).expanduser() for source in dataset.settings.sources]
-    _close_workspace(closed_bits(sources))
-    intake = take_in(dataset, cache, known, plan.settings["settle_seconds"])
-    if sources and not dataset.benchmark:
+def run(plan: DownloadPlan, workspace: Workspace) -> None:
+    dataset = open_dataset(plan.dataset, ReadOptions(plan.video, plan.settle_seconds))
+    cache, table = workspace.shared("sources"), ImageTable(workspace.images)
+    decisions = read_decisions(workspace.decision_logs)
+    close_like(workspace, plan.dataset.local_sources)
+    intake = take_in(dataset, cache, set(table.index.digest), decisions)
+    if not dataset.benchmark:
         files = {*intake.index.path, *intake.listing.files}
-        _close_workspace(closed_bits(file for file in files if not file.is_relative_to(cache)))
+        close_like(workspace, (file for file in files if not file.is_relative_to(cache)))
     intake.require_usable()
-    counts = intake.counts()
-    log.info(
-        "%s: %d images of %d people. %s", dataset.title, *list(counts.values())[:2], dataset.terms
-    )
-    if intake.listing.layout:
-        log.info("%s", reading_text(intake.listing.layout, intake.index, intake.listing.ignored))
+    _tell(intake)
+    table.update(intake.index)
+    write_identities(workspace.identities, intake.index)
+    write_decisions(workspace.versioned_decisions, decisions)
+    write_json(workspace.dataset, stamped(intake.facts()))
+
+
+def _tell(intake: Intake) -> None:
+    dataset, listing, counts = intake.dataset, intake.listing, intake.counts()
+    size = "{images} images of {people} people".format(**counts)
+    if counts["unlabelled"]:
+        size = "{images} images, {unlabelled} unlabelled; {people} people, {tracks} tracks".format(
+            **counts
+        )
+    log.info("%s: %s. %s", dataset.title, size, dataset.terms)
+    if listing.layout:
+        log.info("%s", reading_text(listing.layout, intake.index, listing.ignored))
     if intake.problems:
         log.warning("problems that do not stop the run:%s", name_all(intake.problems))
     if not intake.official:
         log.warning("this is not the official %s, and the results will say so", dataset.title)
-    table.update(intake.index)
-    facts = {
-        "title": dataset.title,
-        "terms": dataset.terms,
-        "official": intake.official,
-        "digest": rows_digest(intake.index[COLUMNS]),
-        **counts,
-        "problems": [problem.message for problem in intake.problems],
-        "test_people": intake.listing.test_people,
-        "ignored": intake.listing.ignored,
-        "places": [place_of(source) for source in dataset.settings.sources],
-    }
-    write_json(paths.DATASET, stamped(facts))
-
-
-def _close_workspace(bits: int) -> None:
-    """Whoever cannot read the source cannot enter the folders that hold what is made from it."""
-    folders = [paths.home() / name for name in paths.PRIVATE]
-    for folder in folders if bits else ():
-        folder.mkdir(parents=True, exist_ok=True)
-    restrict(folders, bits)

@@ -1,47 +1,62 @@
-"""Stage: embed the images with the trained network."""
+"""Stage: make the trained weights a model, and embed the images with it."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from reid.arrays import Floats
+from reid.data.features import FeatureTable
 from reid.data.image_table import ImageTable
 from reid.data.splits import FITTING, Split
-from reid.deep.model import NetworkModel
-from reid.deep.team_embedding import embed_in_team
-from reid.embedding import embed_all
 from reid.errors import ReidError
-from reid.model_card import ModelCard
-from reid.retrieval.features import FeatureTable
-from reid.tasks import paths
-from reid.tasks.plan import Plan
-from reid.trained_on import TrainedOn
+from reid.evaluation.calibration import validation_threshold
+from reid.models.card import ModelCard, trial_folder
+from reid.models.deep.model import NetworkModel, copy_for_inference
+from reid.models.embedding import embed_all
+from reid.models.trained_on import TrainedOn
+from reid.settings.schema import NETWORK
+from reid.storage.digests import digest_of
+from reid.storage.files import atomic
+from reid.tasks.plans import WEIGHTS, ExtractPlan, settings_of_run
+from reid.training.distributed.embedding import embed_in_processes
+from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
-METHOD = "two_branch"
 
 
-def run(plan: Plan) -> None:
-    s, split = plan.settings, Split.read(paths.SPLITS)
-    origin = {"digest": ModelCard.read(paths.model(METHOD)).digest}
-    tables = []
-    for trial in split.trials[: s["trials"]]:
-        folder, rows = paths.model(METHOD, trial), split.rows[split.rows.trial == trial]
-        known = TrainedOn.read(folder).knows(rows, split.protocol.dataset, paths.source_places())
-        if count := rows.person_id[known & ~rows.subset.isin(FITTING)].nunique():
-            log.warning("leaving out %d held-out people that an earlier model trained on", count)
-        rows = rows[(~known).mask(rows.subset == "train", s["with_training"])]
-        if (rows.subset == "train").all():
-            raise ReidError("The starting model has trained on every held-out person. Use another.")
-        vectors = _embed(folder, list(rows.image_id), **s["hardware"])
-        tables.append(FeatureTable(rows.reset_index(drop=True), vectors, split.protocol, origin))
-    FeatureTable.concat(tables).write(paths.features(METHOD))
+def run(plan: ExtractPlan, workspace: Workspace) -> None:
+    split, weights, tables = Split.read(workspace.splits), workspace.model(WEIGHTS), []
+    key = digest_of([ModelCard.read(weights).key, plan.inference])
+    with atomic(workspace.model(NETWORK)) as model:
+        for trial in split.trials[: plan.trials]:
+            folder = trial_folder(model, trial)
+            card = copy_for_inference(trial_folder(weights, trial), folder, plan.inference, key)
+            rows = _rows_to_embed(split, trial, TrainedOn.read(folder), plan, workspace)
+            vectors = _embed(folder, rows, plan, workspace)
+            tables.append(FeatureTable(rows, vectors, split.protocol, {"digest": card.digest}))
+            replace(card, threshold=validation_threshold(tables[-1])).write(folder)
+    FeatureTable.concat(tables).write(workspace.features(NETWORK))
 
 
-def _embed(
-    model: Path, ids: list[str], device: str, precision: str, processes: int, machines: int
-) -> Floats:
-    if processes * machines > 1:
-        jobs = paths.home() / paths.JOBS
-        return embed_in_team(model, paths.IMAGES, ids, jobs, device, precision, processes, machines)
-    embed = NetworkModel(model, device, precision).embed
-    return embed_all(embed, ImageTable(paths.IMAGES).read(ids), len(ids))
+def _rows_to_embed(
+    split: Split, trial: int, seen: TrainedOn, plan: ExtractPlan, workspace: Workspace
+) -> pd.DataFrame:
+    """The held-out people whom the model has not trained on; in own data, the other images too."""
+    rows = split.select(trial)
+    known = seen.knows(rows, split.protocol.dataset, workspace.source_places())
+    if count := rows.person_id[known & ~rows.subset.isin(FITTING)].nunique():
+        log.warning("leaving out %d held-out people that an earlier model trained on", count)
+    wanted = (~known).mask(rows.subset.isin(["train", "reserve"]), plan.with_training)
+    if split.can_score and not rows.subset[wanted].isin(split.scored_subsets).any():
+        raise ReidError("The starting model has trained on every held-out person. Use another.")
+    return rows[wanted].reset_index(drop=True)
+
+
+def _embed(model: Path, rows: pd.DataFrame, plan: ExtractPlan, workspace: Workspace) -> Floats:
+    hardware, images = settings_of_run(workspace).train, ImageTable(workspace.images)
+    if hardware.world_size > 1:
+        return embed_in_processes(model, images, rows, hardware, workspace.shared("job"))
+    embed = NetworkModel(model, hardware.device, plan.precision).embed
+    return embed_all(embed, images.read(rows), len(rows))

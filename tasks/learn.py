@@ -1,72 +1,54 @@
 """Stage: fit one metric learner on each trial's reduced LOMO, and embed the held-out images."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
-import numpy as np
-
-from reid.classic.learners import LEARNERS
-from reid.classic.learners.base import Learner
-from reid.classic.model import LomoModel
-from reid.classic.projection import Projection
-from reid.classic.tuning import choose, fit_without, held_out_folds
-from reid.data.splits import FITTING, Split
-from reid.model_card import CARD
+from reid.data.features import FeatureTable
+from reid.data.splits import Split
+from reid.evaluation.calibration import validation_threshold
+from reid.models.card import CARD
+from reid.models.classic.fitting import learn_trial
+from reid.models.classic.model import LomoModel
+from reid.models.trained_on import TrainedOn
 from reid.progress import Progress
-from reid.retrieval.features import FeatureTable
-from reid.retrieval.threshold import calibrate
-from reid.storage import atomic
-from reid.tasks import paths
-from reid.tasks.plan import Plan
-from reid.trained_on import TrainedOn
+from reid.settings.run_names import describe_method
+from reid.storage.files import atomic
+from reid.tasks.plans import PCA, LearnPlan, settings_of_run
+from reid.tracking.runs import method_run
+from reid.tracking.store import Store
+from reid.workspace.paths import Workspace
 
 
-def run(plan: Plan) -> None:
-    s, split = plan.settings, Split.read(paths.SPLITS)
-    method, reduced = f"lomo_{s['learner']}", FeatureTable.read(paths.features(paths.PCA))
-    candidates = [LEARNERS[s["learner"]](**values) for values in s["candidates"]]
-    progress, fits = Progress("trials", len(split.trials)), []
-    for _, table in reduced.trials():
-        fits.append(_fit_trial(_unpadded(table), candidates, split.refit, s))
-        progress.advance()
-    learners, projections, tables = zip(*fits, strict=True)
-
-    pca, validation = LomoModel.load(paths.model(paths.PCA)), tables[0].subset("validation")
-    assert pca.projection is not None
-    threshold = None if split.refit else calibrate(validation.embeddings, validation.labels())
-    with atomic(paths.model(method)) as folder:
-        card = replace(
-            LomoModel(pca.lomo, projections[0].after(pca.projection)).save(folder),
-            key=plan.key(paths.model(paths.PCA) / CARD),
-            threshold=asdict(threshold) if threshold else None,
-            history=projections[0].history,
-            chosen=[learner.model_dump() for learner in learners],
-        ).write(folder)
-        TrainedOn.of(split.fitting(0), split.protocol.dataset, paths.source_places()).write(folder)
-    replace(FeatureTable.concat(tables), model={"digest": card.digest}).write(
-        paths.features(method)
+def run(plan: LearnPlan, workspace: Workspace) -> None:
+    method, split = f"lomo_{plan.learner}", Split.read(workspace.splits)
+    key, (label, _) = (
+        plan.key(workspace.model(PCA) / CARD),
+        describe_method(settings_of_run(workspace), method),
     )
+    progress, trials = Progress("trials", len(split.trials)), []
+    with method_run(Store(workspace), key, method, label, split.protocol):
+        for _, reduced in FeatureTable.read(workspace.features(PCA)).trials():
+            learnt = learn_trial(
+                reduced,
+                plan.candidates,
+                folds=plan.folds,
+                seed=plan.seed,
+                refit=split.refit,
+                keep_validation=plan.fused,
+            )
+            trials.append(learnt)
+            progress.advance()
 
-
-def _fit_trial(
-    table: FeatureTable, candidates: list[Learner], refit: bool, s: dict[str, Any]
-) -> tuple[Learner, Projection, FeatureTable]:
-    """Validation rows in the result always come from a model that has not seen them."""
-    known = table.subset(*FITTING)
-    x, labels = known.embeddings, known.labels()
-    validation = (known.rows.subset == "validation").to_numpy()
-    folds = held_out_folds(labels, validation, s["folds"])
-    learner = choose(candidates, x, labels, folds, s["seed"])
-    used = ~validation | refit
-    projection = learner.fit(x[used], labels[used], np.random.default_rng(s["seed"]))
-    rest = table.take(~table.rows.subset.isin(FITTING if refit else ["train"]).to_numpy())
-    parts = [replace(rest, embeddings=projection(rest.embeddings))]
-    if refit and s["fused"]:
-        [unaware] = fit_without([learner], x, labels, validation, s["seed"])
-        parts.append(replace(known.take(validation), embeddings=unaware(x[validation])))
-    return learner, projection, FeatureTable.concat(parts)
-
-
-def _unpadded(table: FeatureTable) -> FeatureTable:
-    width = np.flatnonzero(table.embeddings.any(0))[-1] + 1
-    return replace(table, embeddings=table.embeddings[:, :width])
+    first, pca = trials[0], LomoModel.load(workspace.model(PCA))
+    assert pca.projection is not None
+    with atomic(workspace.model(method)) as folder:
+        card = replace(
+            LomoModel(pca.lomo, first.projection.after(pca.projection)).save(folder),
+            key=key,
+            threshold=validation_threshold(first.table),
+            history=first.projection.history,
+            chosen=[trial.learner.model_dump() for trial in trials],
+        ).write(folder)
+        seen = TrainedOn.of(split.fitting(0), split.protocol.dataset, workspace.source_places())
+        seen.write(folder)
+    table = FeatureTable.concat([trial.table for trial in trials])
+    replace(table, model={"digest": card.digest}).write(workspace.features(method))

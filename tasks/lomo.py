@@ -2,31 +2,21 @@
 
 from dataclasses import replace
 
-from reid.classic.model import LomoModel
-from reid.classic.pca import fit_pca
-from reid.classic.settings import LomoSettings
+from reid.data.features import FeatureTable
 from reid.data.image_table import ImageTable
 from reid.data.splits import Split
-from reid.embedding import embed_all
-from reid.retrieval.features import FeatureTable
-from reid.storage import atomic
-from reid.tasks import paths
-from reid.tasks.plan import Plan
+from reid.models.classic.fitting import reduce_trial
+from reid.storage.files import atomic
+from reid.tasks.plans import PCA, LomoPlan
+from reid.workspace.paths import Workspace
 
 
-def run(plan: Plan) -> None:
-    settings, split = LomoSettings(**plan.settings), Split.read(paths.SPLITS)
-    images, tables = ImageTable(paths.IMAGES), []
+def run(plan: LomoPlan, workspace: Workspace) -> None:
+    split, images, tables = Split.read(workspace.splits), ImageTable(workspace.images), []
     for trial in split.trials:
-        # Digests are as good as random, and do not depend on file names.
-        sample = split.fitting(trial).sort_values("digest").image_id[: settings.sample]
-        raw = embed_all(LomoModel(settings).embed, images.read(sample), len(sample), "PCA sample")
-        model = LomoModel(settings, fit_pca(raw, settings.components))
-        del raw
-        rows = split.rows[split.rows.trial == trial].reset_index(drop=True)
-        vectors = embed_all(model.embed, images.read(rows.image_id), len(rows), "LOMO")
-        tables.append(FeatureTable(rows, vectors, split.protocol))
+        model, table = reduce_trial(split, trial, images.read, plan.lomo)
+        tables.append(table)
         if trial == 0:
-            with atomic(paths.model(paths.PCA)) as folder:
-                replace(model.save(folder), key=plan.key(paths.SPLITS)).write(folder)
-    FeatureTable.concat(tables).write(paths.features(paths.PCA))
+            with atomic(workspace.model(PCA)) as folder:
+                replace(model.save(folder), key=plan.key(workspace.splits)).write(folder)
+    FeatureTable.concat(tables).write(workspace.features(PCA))

@@ -1,31 +1,47 @@
 """Stage: the metrics, the CMC table and the report, from the methods that finished."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import pandas as pd
+from mlflow.exceptions import MlflowException
 
 from reid.data.image_table import ImageTable
+from reid.data.splits import Split
+from reid.evaluation.results import MethodResult
 from reid.report.comparison import Comparison
-from reid.report.page import render_report
+from reid.report.page import Report
 from reid.report.terminal import summary_text
-from reid.results import MethodResult
-from reid.storage import read_json, write_json, write_text
-from reid.tasks import paths
-from reid.tasks.plan import Plan
+from reid.settings.schema import NETWORK
+from reid.storage.files import read_json, write_json, write_text
+from reid.tasks.plans import ReportPlan
+from reid.tracking.logging_results import log_report
+from reid.tracking.runs import Run
+from reid.tracking.store import Store
+from reid.workspace.paths import Workspace
 
 
-def run(plan: Plan, failed: Mapping[str, str] | None = None) -> None:
+def run(plan: ReportPlan, workspace: Workspace, failed: Mapping[str, str] | None = None) -> None:
     """`failed` maps the methods that did not finish to the cause."""
-    failed = failed or {}
-    finished = [name for name in plan.settings["methods"] if name not in failed]
-    comparison = Comparison([MethodResult.read(paths.scores(name)) for name in finished])
-    write_json(paths.METRICS, comparison.scores)
+    failed, split = failed or {}, Split.read(workspace.splits)
+    ran = [name for name in plan.methods if name == NETWORK or split.supports_the_baseline]
+    results = [MethodResult.read(workspace.scores(name)) for name in ran if name not in failed]
+    comparison = Comparison(results) if split.can_score else None
+    write_json(workspace.metrics, comparison.scores if comparison else {})
     curves = [
-        {"method": method, "rank": rank, "matched": round(value, 4)}
-        for method, curve in comparison.curves.items()
+        (method, rank, round(value, 4))
+        for method, curve in (comparison.curves if comparison else {}).items()
         for rank, value in enumerate(curve, 1)
     ]
-    write_text(paths.CMC, pd.DataFrame(curves).to_csv(index=False))
-    facts = {**read_json(paths.DATASET), "recipe": plan.settings["recipe"]}
-    write_text(paths.REPORT, render_report(comparison, facts, failed, ImageTable(paths.IMAGES)))
-    write_text(paths.SUMMARY, summary_text(comparison))
+    table = pd.DataFrame(curves, columns=["method", "rank", "matched"])
+    write_text(workspace.cmc, table.to_csv(index=False))
+    write_text(workspace.summary, summary_text(comparison, skipped=len(ran) < len(plan.methods)))
+
+    facts = {**read_json(workspace.dataset), "recipe": plan.recipe}
+    report = Report(results, comparison, split, facts, failed)
+    write_text(workspace.report, report.render(ImageTable(workspace.images)))
+    without_people = report.render(None)
+    for result in results:
+        with suppress(MlflowException):  # A result that DVC has restored may be another store's.
+            run = Run(Store(workspace), result.run_id)
+            log_report(run, without_people, workspace.report.relative_to(workspace.home))

@@ -1,23 +1,26 @@
-"""Stage: the image table into the split table."""
+"""Stage: the identity table into the split table."""
 
 import logging
 
+from reid.data.datasets import open_dataset
+from reid.data.identities import read_identities
 from reid.data.image_table import ImageTable
-from reid.data.intake import make_split, open_dataset
+from reid.data.intake import make_split
 from reid.data.listing import Contents
-from reid.data.settings import DatasetSettings
-from reid.protocol import RULES
-from reid.storage import read_json
-from reid.tasks import paths
-from reid.tasks.plan import Plan
+from reid.data.protocol import RULES
+from reid.storage.files import read_json
+from reid.tasks.plans import SplitPlan
+from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
 
 
-def run(plan: Plan) -> None:
-    facts, table = read_json(paths.DATASET), ImageTable(paths.IMAGES)
-    dataset = open_dataset(DatasetSettings(**plan.settings))
-    contents = Contents(table.index, facts["test_people"], table.read)
-    split = make_split(dataset, contents, facts["official"])
-    split.write(paths.SPLITS)
+def run(plan: SplitPlan, workspace: Workspace) -> None:
+    facts, index = read_json(workspace.dataset), read_identities(workspace.identities)
+    read = ImageTable(workspace.images).read
+    contents = Contents(index, read, facts["test_people"], facts["different"])
+    split = make_split(open_dataset(plan.dataset), contents, facts["official"])
+    split.write(workspace.splits)
     log.info("%s: %s", split.protocol.label, RULES[split.protocol.rule])
+    if reserved := len(split.select(0, ["reserve"])):
+        log.info("%d unlabelled images may show held-out people, and are not trained on", reserved)

@@ -20,7 +20,7 @@ from pathlib import Path
 import psutil
 import typer
 
-from reid.data.figures import draw_dataset
+from reid.data.synthetic import draw_dataset
 from tests.workspaces import Workspace, wait_until
 
 SETTINGS = {"train.epochs": 12}

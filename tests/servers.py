@@ -27,7 +27,7 @@ def server(command, port, log, variables=None, **options):
         process = psutil.Popen(
             [*map(str, command)], env=environment(**variables or {}), cwd=log.parent,
             stdout=output, stderr=output, **options,
-        )  # fmt: skip
+        )
 
     def answers():
         assert process.poll() is None, log.read_text()
@@ -66,7 +66,7 @@ def seaweed(folder, port, keys):
     options = {
         **ports, "s3.port": port, "s3.port.iceberg": 0, "s3": "true", "ip": HOST, "ip.bind": HOST,
         "dir": folder, "master.telemetry": "false", "master.volumeSizeLimitMB": 64,
-    }  # fmt: skip
+    }
     command = ["weed", "server", *(f"-{name}={value}" for name, value in options.items())]
     return server(command, port, folder / "weed.log", keys)
 
@@ -79,7 +79,7 @@ def shared_servers():
         "AWS_ACCESS_KEY_ID": "reid", "AWS_SECRET_ACCESS_KEY": os.urandom(16).hex(),
         "AWS_ENDPOINT_URL": f"http://{HOST}:{s3}", "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
-    }  # fmt: skip
+    }
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(postgres(folder, database))
@@ -90,12 +90,12 @@ def shared_servers():
             sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", mlflow,
             "--backend-store-uri", f"postgresql+psycopg2://reid@{HOST}:{database}/postgres",
             "--artifacts-destination", f"s3://{BUCKET}/mlflow", "--workers", 1,
-        ]  # fmt: skip
+        ]
         quiet = {
             "MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "DO_NOT_TRACK": "1",
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PREFECT_HOME": str(folder / "prefect"),
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-        }  # fmt: skip
+        }
         stack.enter_context(server(command, mlflow, folder / "mlflow.log", keys | quiet))
         command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port"]
         stack.enter_context(server([*command, prefect], prefect, folder / "prefect.log", quiet))

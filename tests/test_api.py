@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from reid import api
-from reid.classic.model import LomoModel
-from reid.classic.pca import fit_pca
-from reid.classic.settings import LomoSettings
-from reid.storage import file_digest
-from reid.trained_on import TrainedOn
+from reid.models.classic.model import LomoModel
+from reid.models.classic.pca import fit_pca
+from reid.settings.lomo import LomoSettings
+from reid.storage.digests import file_digest
+from reid.models.trained_on import TrainedOn
 from tests.layouts import drawn, lay_out
 
 

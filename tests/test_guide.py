@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from reid.storage import file_digest
+from reid.storage.digests import file_digest
 from tests.layouts import drawn
 from tests.workspaces import ROOT, TINY, Workspace, run
 

@@ -29,7 +29,7 @@ MISTAKES = {
         "deep/losses/__init__.py", "usable.sum().clamp(min=1)", "max(int(usable.sum()), 1)",
         "deep/test_training.py::test_a_step_reads_no_value_back_to_the_host[adaptive]",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.slow

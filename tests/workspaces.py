@@ -89,7 +89,7 @@ class Workspace:
                 stdout=log, stderr=log, stdin=subprocess.DEVNULL, start_new_session=True,
                 # A job in a shell's background inherits a deaf ear for Ctrl-C.
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            )  # fmt: skip
+            )
 
     def processes(self):
         everyone = psutil.process_iter(["cwd", "cmdline"])
@@ -100,7 +100,7 @@ class Workspace:
         return json.loads((self / name).read_text("utf-8"))
 
     def mlflow(self):
-        from reid.tasks.store import MlflowClient
+        from reid.tracking.store import MlflowClient
 
         return MlflowClient(f"sqlite:///{self / 'mlflow.db'}")
 

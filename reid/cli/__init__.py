@@ -7,8 +7,8 @@ import sys
 
 import typer
 
-from reid.cli import model_commands, workspace_commands
-from reid.errors import PASSING_ERROR_EXIT, USER_ERROR_EXIT, PassingError, explain
+from reid.cli import data_commands, model_commands, run_commands
+from reid.errors import TRANSIENT_ERROR_EXIT, USER_ERROR_EXIT, TransientError, explain
 
 app = typer.Typer(
     help="Person re-identification, from images to a model in use.",
@@ -17,7 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(workspace_commands.app)
+app.add_typer(data_commands.app)
+app.add_typer(run_commands.app)
 app.add_typer(model_commands.app)
 
 
@@ -26,11 +27,8 @@ def main() -> None:
     # garbage among them, then and again at exit, is a third of a short stage's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    handler = logging.StreamHandler()
-    prefix = f"{sys.argv[2]}: " if sys.argv[1:2] == ["stage"] and sys.argv[2:] else ""
-    handler.setFormatter(logging.Formatter("%(prefix)s%(message)s", defaults={"prefix": prefix}))
     log = logging.getLogger("reid")
-    log.addHandler(handler)
+    log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
@@ -39,4 +37,4 @@ def main() -> None:
         if (explained := explain(error)) is None:
             raise
         typer.echo(f"Error: {explained}", err=True)
-        sys.exit(PASSING_ERROR_EXIT if isinstance(explained, PassingError) else USER_ERROR_EXIT)
+        sys.exit(TRANSIENT_ERROR_EXIT if isinstance(explained, TransientError) else USER_ERROR_EXIT)

@@ -7,17 +7,25 @@ from pathlib import Path
 
 import pandas as pd
 
-from reid.data.custom.grouping import grouped
-from reid.data.custom.layouts import scan_source
+from reid.data.datasets import open_dataset, recognise
+from reid.data.datasets.custom.grouping import grouped
 from reid.data.datasets.market1501 import JUNK
-from reid.data.intake import open_dataset, reading_text, recognise
-from reid.data.listing import Contents, Listing, name_all, read_entries
-from reid.data.market_layout import scan_folders
-from reid.data.settings import DatasetSettings
-from reid.data.sources import locate
+from reid.data.intake import reading_text
+from reid.data.listing import (
+    Contents,
+    Listing,
+    modification_times,
+    name_all,
+    read_entries,
+    read_from_disk,
+)
+from reid.data.protocol import Protocol
+from reid.data.sources.archives import locate
+from reid.data.sources.market_names import scan_folders
+from reid.data.sources.scanning import scan_source
 from reid.data.splits import TEST
 from reid.errors import ReidError
-from reid.protocol import Protocol
+from reid.settings.dataset import DatasetSettings
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +63,9 @@ def browse(
         log.info("%s", reading_text(listing.layout, rows, listing.ignored))
     rule = "self"
     if rows.person_id.notna().any():
-        rows, rule = grouped(Contents.on_disk(rows, []))
+        rows, rule = grouped(Contents(rows, read_from_disk))
     rows = rows.assign(path=rows.path.map(lambda path: str(path.absolute())), trial=0)
+    rows = rows.assign(modified=modification_times(rows.path))
     return Browsed(rows, Protocol(name, f"cross-{rule}", rule), str(listing.layout or "") or None)
 
 
@@ -73,7 +82,7 @@ def _benchmark(name: str, root: Path, cache: Path) -> Listing:
     dataset = open_dataset(DatasetSettings(name=name))
     log.info("%s: %s", dataset.title, dataset.terms)
     if name == "market1501":
-        listing = scan_folders(root, dataset.title, dataset.marks)
+        listing = scan_folders(root, dataset.title, dataset.landmarks)
         listing.entries = [entry for entry in listing.entries if entry.person_id != JUNK]
         return listing
     listing = dataset.scan(root, cache)

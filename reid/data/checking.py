@@ -1,21 +1,31 @@
 """`reid check` and `reid init`: what the pipeline would make of a source."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from reid.data.custom.layouts import EmptySourceError
-from reid.data.intake import make_split, open_dataset, reading_text, recognise, take_in
-from reid.data.listing import Contents
-from reid.data.settings import DatasetSettings
-from reid.data.sources import is_url, locate
-from reid.deep.sampler import require_people
+from reid.data.datasets import open_dataset, recognise
+from reid.data.decisions import Decision
+from reid.data.intake import Intake, make_split, reading_text, take_in
+from reid.data.listing import Contents, read_from_disk
+from reid.data.protocol import RULES
+from reid.data.sources.archives import is_url, locate
+from reid.data.sources.scanning import EmptySourceError
+from reid.data.sources.video.folder import ReadOptions
+from reid.data.tracks import require_people
 from reid.errors import ReidError
-from reid.protocol import RULES
+from reid.settings.dataset import DatasetSettings
+
+# Detecting people can take hours, so it is left to the pipeline.
+LOOKING = ReadOptions(detect=False)
 
 
 def check_source(
-    settings: DatasetSettings, people_per_batch: int, named: bool = False
+    settings: DatasetSettings,
+    people_per_batch: int,
+    named: bool = False,
+    decisions: Sequence[Decision] = (),
 ) -> dict[str, Any]:
     """Counts, every problem and the protocol. `usable` is false if training would stop.
 
@@ -26,7 +36,8 @@ def check_source(
     try:
         with tempfile.TemporaryDirectory() as cache:
             settings = settings if named else _recognised(settings, Path(cache))
-            _fill(report, settings, people_per_batch, Path(cache))
+            intake = take_in(open_dataset(settings, LOOKING), Path(cache), decisions=decisions)
+            _fill(report, intake, people_per_batch)
     except ReidError as error:
         report["problems"].insert(0, str(error))
         report["usable"] = False
@@ -45,10 +56,10 @@ def settle_reading(settings: DatasetSettings, named: bool) -> tuple[DatasetSetti
         if settings.name != "custom":
             return settings, ""
         try:
-            listing = open_dataset(settings).listing(Path(cache))
+            listing = open_dataset(settings, LOOKING).listing(Path(cache))
         except EmptySourceError:
             return settings, ""
-    listing.require_labels()
+    listing.require_a_fit()
     text = reading_text(listing.layout, listing.frame(), listing.ignored)
     return settings.model_copy(update={"layout": listing.layout}), text
 
@@ -59,9 +70,8 @@ def _recognised(settings: DatasetSettings, cache: Path) -> DatasetSettings:
     return settings.model_copy(update={"name": recognise(locate(settings.source, cache))})
 
 
-def _fill(report: dict[str, Any], settings: DatasetSettings, per_batch: int, cache: Path) -> None:
-    dataset = open_dataset(settings)
-    intake = take_in(dataset, cache)
+def _fill(report: dict[str, Any], intake: Intake, people_per_batch: int) -> None:
+    dataset = intake.dataset
     report |= intake.counts()
     report["dataset"], report["terms"] = dataset.settings.name, dataset.terms
     report["layout"], report["ignored"] = intake.listing.layout, intake.listing.ignored
@@ -71,12 +81,12 @@ def _fill(report: dict[str, Any], settings: DatasetSettings, per_batch: int, cac
     report["usable"] = all(problem.kind != "fatal" for problem in intake.problems)
     for key, column in (("by_person", "person_id"), ("by_camera", "camera_id")):
         report[key] = intake.index.groupby(column).size().to_dict()
-    if intake.index.empty:
+    if intake.index.empty or any(problem.kind == "undetected" for problem in intake.problems):
         return
-    contents = Contents.on_disk(intake.index, intake.listing.test_people)
+    contents = Contents(intake.index, read_from_disk, intake.listing.test_people)
     split = make_split(dataset, contents, intake.official)
     report["protocol"], report["rule"] = split.protocol.label, RULES[split.protocol.rule]
     by_subset = split.rows[split.rows.trial == 0].groupby("subset").person_id
     report["subsets"] = by_subset.agg(people="nunique", images="size").to_dict("index")
-    training = split.fitting(0)
-    require_people(training.person_id.nunique(), len(training), per_batch)
+    report["scored"] = split.can_score
+    require_people(split.fitting(0), people_per_batch)

@@ -1,23 +1,30 @@
 """What a source holds: its files with their labels, and what is wrong with them."""
 
 import hashlib
+import os
 import time
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from reid.data.images import open_image, read_file
+from reid.data.images import Files, open_image, read_file
 from reid.errors import ReidError
 from reid.progress import Progress
 
-LABELS = ["image_id", "person_id", "camera_id", "track_id", "subset"]
+LABELS = ["image_id", "person_id", "camera_id", "track_id", "subset", "time", "video"]
+# What stands in one of our own caches in place of an image of somebody who was forgotten.
+ERASED = b"Removed by reid forget."
+Reader = Callable[[pd.DataFrame], Files]
 
 
 class Entry(NamedTuple):
-    """One image. `subset` is the one that the source gives it, if any."""
+    """One image. `subset` is the one that the source gives it, if any.
+
+    `time` is in seconds: since 1970, or else since the start of its `video`.
+    """
 
     path: Path
     image_id: str
@@ -25,6 +32,8 @@ class Entry(NamedTuple):
     camera_id: str | None = None
     track_id: str | None = None
     subset: str | None = None
+    time: float | None = None
+    video: str | None = None
 
 
 class Problem(NamedTuple):
@@ -58,41 +67,42 @@ class Listing:
         cause = f"it does not fit the layout {self.layout}"
         return [Problem("broken", f"{entry.image_id}: {cause}") for entry in self.misfits]
 
-    def require_labels(self) -> None:
-        nameless = [entry for entry in self.entries if entry.person_id is None]
-        if nameless or (self.misfits and not self.entries):
+    def require_a_fit(self) -> None:
+        if self.misfits and not self.entries:
             raise ReidError(
-                f"Nothing says who is shown in {(nameless or self.misfits)[0].image_id} under the "
-                f"layout {self.layout}. Put the images in a folder for each person, list them in "
-                "a manifest, or give a --layout with {person} in it."
+                f"No path fits the layout {self.layout}, such as {self.misfits[0].image_id}. "
+                "Give another --layout, or list the images in a manifest."
             )
 
 
 @dataclass(frozen=True)
 class Contents:
-    """The usable images. `read` takes image ids and yields their positions and files."""
+    """The usable images, and a way to `read` the files of some of their rows.
+
+    test_people: each trial's test people, where the source fixes them.
+    different: pairs of digests, of images that a reviewer has told apart.
+    """
 
     index: pd.DataFrame
-    test_people: list[list[str]]
-    read: Callable[[Iterable[str]], Iterator[tuple[list[int], list[bytes]]]]
+    read: Reader
+    test_people: list[list[str]] = field(default_factory=list)
+    different: list[list[str]] = field(default_factory=list)
 
-    @classmethod
-    def on_disk(cls, index: pd.DataFrame, test_people: list[list[str]]) -> "Contents":
-        paths = dict(zip(index.image_id, index.path, strict=True))
-        return cls(
-            index,
-            test_people,
-            lambda ids: (([n], [paths[name].read_bytes()]) for n, name in enumerate(ids)),
-        )
+
+def read_from_disk(rows: pd.DataFrame) -> Files:
+    return (([position], [Path(path).read_bytes()]) for position, path in enumerate(rows.path))
 
 
 def read_entries(
-    entries: list[Entry], known: Container[str] = (), settle_seconds: float = 0
+    entries: list[Entry],
+    known: Container[str] = (),
+    settle_seconds: float = 0,
+    cache: Path = Path(os.devnull),
 ) -> tuple[pd.DataFrame, list[Problem]]:
     """The entries that decode, with a `digest` column, and a problem for each of the rest.
 
     Files with a `known` digest are not decoded again. New files that changed in the last
-    `settle_seconds` may still be being written, and are left out.
+    `settle_seconds` may still be being written, and are left out; but not those in our own `cache`.
     """
     rows, problems = [], []
     progress = Progress("reading images", len(entries))
@@ -100,17 +110,31 @@ def read_entries(
         progress.advance()
         try:
             data = read_file(entry.path)
+            if data == ERASED:
+                continue
             digest = hashlib.sha256(data).hexdigest()
             if digest not in known:
-                if abs(time.time() - entry.path.stat().st_mtime) < settle_seconds:
+                age = abs(time.time() - entry.path.stat().st_mtime)
+                if age < settle_seconds and not entry.path.is_relative_to(cache):
                     problems.append(Problem("unsettled", f"{entry.image_id}: still being written"))
                     continue
                 open_image(data)
             rows.append((*entry, digest))
         except (ReidError, OSError) as error:
             problems.append(Problem("broken", f"{entry.image_id}: {error}"))
-    frame = pd.DataFrame(rows, columns=["path", *LABELS, "digest"])
-    return frame.astype(dict.fromkeys([*LABELS, "digest"], "str")), problems
+    return typed(pd.DataFrame(rows, columns=["path", *LABELS, "digest"])), problems
+
+
+def typed(rows: pd.DataFrame) -> pd.DataFrame:
+    """With every column of LABELS, empty if need be, and of its right type."""
+    missing = {name: None for name in LABELS if name not in rows}
+    kinds = dict.fromkeys([*LABELS, "digest"], "str") | {"time": "float64"}
+    return rows.assign(**missing).astype(kinds)
+
+
+def modification_times(paths: Iterable[Path | str]) -> list[float]:
+    """0 for a file that is gone."""
+    return [path.stat().st_mtime if path.exists() else 0.0 for path in map(Path, paths)]
 
 
 def name_all(problems: list[Problem]) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from reid.evaluation.intervals import Estimate, paired_gain
+from reid.evaluation.results import MethodResult
+from reid.evaluation.scores import cmc, summarise
 from reid.report.published import published_for
-from reid.results import MethodResult
-from reid.retrieval.intervals import Estimate, paired_gain
-from reid.retrieval.scores import cmc, summarise
 
 VIEWS = {
     "reranked": "After k-reciprocal re-ranking",
@@ -26,6 +26,9 @@ class Comparison:
         self.uneven = any(scores["trials"] > self.shared_trials for scores in self.scores.values())
         plain = {result.method: result.views["plain"] for result in results}
         shared = {name: rows[rows.trial < self.shared_trials] for name, rows in plain.items()}
+        self.whose = "validation" if self.protocol.name.endswith("-validation") else "test"
+        first = results[0].views["plain"]
+        self.people = first.person_id[(first.trial == 0) & (first["first"] > 0)].nunique()
         self.shared = {name: summarise(rows) for name, rows in shared.items()}
         self.curves = {name: cmc(rows) for name, rows in shared.items()}
         self.best = max(shared, key=lambda name: self.shared[name]["mAP"])

@@ -5,17 +5,26 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from matplotlib.font_manager import findfont, findSystemFonts, get_font
 from PIL import Image, ImageDraw, ImageFont
 
 from reid.data.images import open_image, read_file
 from reid.errors import ReidError
 from reid.report.terminal import verdict_note
-from reid.retrieval.search import Answer
+from reid.search.answers import Answer
+from reid.storage.files import atomic
+from reid.storage.permissions import closed_bits, restrict
 
 CROP, CELL, MOST_HITS = (80, 160), (96, 212), 50
 FOOT, NARROWEST = 44, 720
 COLOURS = {True: "#12924f", False: "#b8bec7", None: "#b8bec7"}
+
+
+def save_contact_sheet(answers: Sequence[Answer], path: Path) -> None:
+    """No more readable than the images that it shows."""
+    shown = [a.query for a in answers] + [hit.path for answer in answers for hit in answer.hits]
+    with atomic(path) as partial:
+        contact_sheet(answers).save(partial, compress_level=1)
+        restrict([partial], closed_bits(map(Path, shown)))
 
 
 def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
@@ -42,6 +51,9 @@ def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
 
 def _write(canvas: ImageDraw.ImageDraw, place: tuple[int, int], text: str) -> None:
     """In the first font that has every character. With none, escapes still tell names apart."""
+    if text.isascii():  # Pillow's own font will do, and finding the system's takes a while.
+        canvas.text(place, text, "black", ImageFont.load_default(12))
+        return
     characters = set(text) - {"\n"}
     font = next((f for f in _fonts() if characters <= _characters(f)), None)
     text = text if font else text.encode("ascii", "backslashreplace").decode()
@@ -50,11 +62,15 @@ def _write(canvas: ImageDraw.ImageDraw, place: tuple[int, int], text: str) -> No
 
 @cache
 def _fonts() -> list[str]:
+    from matplotlib.font_manager import findfont, findSystemFonts
+
     return [str(findfont("DejaVu Sans")), *sorted(findSystemFonts())]
 
 
 @cache
 def _characters(font: str) -> set[str]:
+    from matplotlib.font_manager import get_font
+
     with suppress(RuntimeError, OSError):  # Some of a system's fonts are not scalable.
         return set(map(chr, get_font(font).get_charmap()))
     return set()

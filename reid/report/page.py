@@ -2,7 +2,10 @@
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,40 +13,67 @@ from matplotlib.figure import Figure
 
 from reid.data.image_table import ImageTable
 from reid.data.images import open_image
-from reid.protocol import RULES
+from reid.data.protocol import RULES
+from reid.data.splits import Split
+from reid.evaluation.results import MethodResult
+from reid.evaluation.scores import SCORES
 from reid.report.comparison import Comparison
 from reid.report.plots import cmc_figure, training_figure
-from reid.retrieval.scores import SCORES
+from reid.report.terminal import NO_SCORE
 
 THUMBNAIL = (64, 128)
 
 
-def render_report(
-    comparison: Comparison, facts: Mapping[str, Any], failed: Mapping[str, str], images: ImageTable
-) -> str:
-    results = comparison.results
-    names = sorted(_strings([r.findings for r in results.values()]) & set(images.index.image_id))
-    pictures = {
-        names[position]: _thumbnail(file)
-        for positions, files in images.read(names)
-        for position, file in zip(positions, files, strict=True)
-    }
-    histories = {name: result.history for name, result in results.items() if result.history}
-    # The network also embeds a team's training images, so its suspects cover everyone.
-    inspector = results.get("two_branch", results[comparison.best])
-    loader = PackageLoader("reid.report", ".")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    return environment.get_template("report.html.j2").render(
-        c=comparison,
-        facts=facts,
-        failed=failed,
-        rule=RULES[comparison.protocol.rule],
-        score_names=SCORES,
-        pictures=pictures,
-        inspector=inspector,
-        cmc=_plot(cmc_figure(comparison.curves)),
-        training=_plot(training_figure(histories)) if histories else None,
-    )
+@dataclass(frozen=True)
+class Report:
+    """comparison: None if there are no labelled people to score on.
+    facts: the dataset's, and the recipe.
+    failed: the methods that did not finish, with the cause.
+    """
+
+    results: Sequence[MethodResult]
+    comparison: Comparison | None
+    split: Split
+    facts: Mapping[str, Any]
+    failed: Mapping[str, str]
+
+    def render(self, images: ImageTable | None) -> str:
+        """Without `images`, it shows and names nobody."""
+        by_subset = self.split.select(0).groupby("subset").person_id
+        loader = PackageLoader("reid.report", ".")
+        environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+        return environment.get_template("report.html.j2").render(
+            c=self.comparison,
+            results=self.results,
+            facts=self.facts,
+            failed=self.failed,
+            date=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+            protocol=self.split.protocol,
+            rule=RULES[self.split.protocol.rule],
+            subsets=by_subset.agg(people="nunique", images="size").to_dict("index"),
+            no_score=NO_SCORE,
+            score_names=SCORES,
+            shows_people=images is not None,
+            pictures=self._pictures(images) if images else {},
+            **self._plots,
+        )
+
+    @cached_property
+    def _plots(self) -> dict[str, str | None]:
+        histories = {result.method: result.history for result in self.results if result.history}
+        return {
+            "cmc": _plot(cmc_figure(self.comparison.curves)) if self.comparison else None,
+            "training": _plot(training_figure(histories)) if histories else None,
+        }
+
+    def _pictures(self, images: ImageTable) -> dict[str, str]:
+        named = _strings([result.findings for result in self.results])
+        rows = self.split.rows[self.split.rows.image_id.isin(named)].drop_duplicates("image_id")
+        return {
+            rows.image_id.iloc[position]: _thumbnail(file)
+            for positions, files in images.read(rows)
+            for position, file in zip(positions, files, strict=True)
+        }
 
 
 def _strings(value: Any) -> set[str]:

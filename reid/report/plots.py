@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 CURVE_TITLES = {
     "loss": "loss",
     "accuracy": "share of training images classified right",
+    "linked": "share of images linked to another camera",
     "active_anchors": "share of anchors with a metric loss",
 }
 MARKERS = "osD^vP*X<>"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from reid.protocol import Protocol
+from reid.data.protocol import Protocol
 
 TWO_BRANCH = "Li, Yang and Chen, 2020 (ResNet-50, the paper recipe)"
 SLTRL = "Agarwal et al., Table I"

@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from tabulate import tabulate
 
-from reid.protocol import RULES
+from reid.data.protocol import RULES
 
 if TYPE_CHECKING:
     from reid.report.comparison import Comparison
-    from reid.retrieval.search import Answer
+    from reid.search.answers import Answer
 
 SHOWN = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
+VERDICTS = {True: "match", False: "no match", None: "ranked, with no verdict"}
+NO_SCORE = (
+    "The network is trained, and has no cross-camera score: too few labelled people are held out. "
+    "To get some, link tracks on the review page of `reid serve`."
+)
 
 
 def table(rows: Sequence[Sequence[Any]], headers: Sequence[str], style: str = "simple") -> str:
@@ -36,9 +41,14 @@ def score_table(scores: Mapping[str, Mapping[str, Any]]) -> str:
     return table(rows, ["", *SHOWN, "trials"])
 
 
-def summary_text(comparison: "Comparison") -> str:
-    c = comparison
-    parts = [f"{c.protocol.label}: percentages, with 95% intervals", score_table(c.scores)]
+def summary_text(c: "Comparison | None", skipped: bool = False) -> str:
+    """`skipped`: whether the baseline did not run, for want of labelled people."""
+    if c is None:
+        return f"{NO_SCORE}\n"
+    title = f"{c.protocol.label}, on {c.people} {c.whose} people: percentages, with 95% intervals"
+    parts = [title, score_table(c.scores)]
+    if skipped:
+        parts.append("The baseline did not run: it needs labelled people to train on.")
     if c.uneven:
         parts += [
             f"On the {c.shared_trials} trial(s) that all methods share",
@@ -66,6 +76,10 @@ def evaluation_text(name: str, scores: Mapping[str, Any], reranked: bool) -> str
 
 def check_text(report: Mapping[str, Any]) -> str:
     parts = ["{images} images, {people} people, {cameras} cameras".format(**report)]
+    if report.get("unlabelled"):
+        parts[0] += "\n{unlabelled} images are unlabelled, and there are {tracks} tracks.".format(
+            **report
+        )
     if counts := list(report.get("by_person", {}).values()):
         parts[0] += (
             f"\nImages a person: {min(counts)} to {max(counts)}, median {median(counts):g}; "
@@ -79,23 +93,38 @@ def check_text(report: Mapping[str, Any]) -> str:
         rows = [[name, *counts.values()] for name, counts in report["subsets"].items()]
         parts.append(table(rows, ["subset", "people", "images"]))
         parts.append(f"Protocol {report['protocol']}: {report['rule']}. {report['terms']}")
+    if report.get("scored") is False:
+        parts.append(
+            "Too few labelled people are held out, so a run will have no cross-camera score."
+        )
     if report["problems"]:
         parts.append("\n  ".join(["Problems:", *report["problems"]]))
     return "\n\n".join([*parts, "Ready to train." if report["usable"] else "Training would stop."])
 
 
 def search_text(answer: "Answer") -> str:
-    rows = [
-        [h.rank, h.image_id, h.person_id, h.camera_id, f"{h.distance:.3f}", "match" * bool(h.match)]
-        for h in answer.hits
-    ]
-    verdict = {True: "match", False: "no match", None: "ranked, with no verdict"}[answer.match]
-    listing = table(rows, ["rank", "image", "person", "camera", "distance", ""])
-    return f"{answer.query}: {verdict}\n{listing}\n{verdict_note(answer)}"
+    from reid.data.times import time_text
+
+    hits = answer.hits
+    columns: dict[str, list[Any]] = {
+        "rank": [hit.rank for hit in hits],
+        "image": [hit.image_id for hit in hits],
+        "person": [hit.person_id for hit in hits],
+        "camera": [hit.camera_id for hit in hits],
+    }
+    if any(hit.time is not None for hit in hits):
+        columns["track"] = [hit.track_id for hit in hits]
+        columns["time"] = [time_text(hit.time) for hit in hits]
+    if any(hit.images > 1 for hit in hits):
+        columns["images"] = [hit.images for hit in hits]
+    columns["distance"] = [f"{hit.distance:.3f}" for hit in hits]
+    columns[""] = ["match" if hit.match else "" for hit in hits]
+    listing = table(list(zip(*columns.values(), strict=True)), list(columns))
+    return f"{answer.query}: {VERDICTS[answer.match]}\n{listing}\n{verdict_note(answer)}"
 
 
 def verdict_note(answer: "Answer") -> str:
-    from reid.retrieval.threshold import people_needed
+    from reid.evaluation.calibration import people_needed
 
     rate, t = f"{100 * answer.false_match_rate:g}%", answer.threshold
     if t is None:

@@ -3,19 +3,15 @@
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from reid.classic.learners import LEARNERS
-from reid.errors import ReidError
+from reid.errors import ReidError, require_choice, suggestion
+from reid.models.classic.learners import LEARNERS
 from reid.settings.recipes import DATASET_CHANGES, RECIPES, Changes
 from reid.settings.schema import Settings, sections
-from reid.suggestions import require_choice, suggestion
-
-PARAMS = Path("params.yaml")
-M = TypeVar("M", bound=BaseModel)
+from reid.settings.section import valid_or_noted
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -28,10 +24,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return tree
 
 
-def read_changes(path: Path = PARAMS) -> Changes:
+def read_changes(path: Path) -> Changes:
     if not path.is_file():
         raise ReidError(
-            f"There is no {path} here. Go to a workspace, or make one with `reid init`."
+            f"There is no {path.name} here. Go to a workspace, or make one with `reid init`."
         )
     return flatten(read_yaml(path))
 
@@ -40,39 +36,64 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Changes:
     flat: Changes = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
-        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{name}.")
+        else:
+            flat[name] = value
     return flat
 
 
 def known_keys() -> list[str]:
-    return [
-        key
-        for name, kind in sections().items()
-        for key in ([f"{name}.{field}" for field in kind.model_fields] if kind else [name])
-    ]
+    keys = []
+    for name, kind in sections().items():
+        keys += [f"{name}.{field}" for field in kind.model_fields] if kind else [name]
+    return keys
 
 
 def resolve(changes: Changes) -> Settings:
-    """Defaults, then the recipe, then the dataset's changes, then the user's that are not null."""
+    """Defaults, then the recipe, then the dataset's changes, then the user's that are not null.
+
+    One error names every setting that is wrong.
+    """
     keys = known_keys()
-    unknown = [
-        k for k, v in changes.items() if k not in keys and (v is not None or k not in sections())
+    mistakes = [
+        f"{key} is not a setting.{suggestion(key, keys)} docs/settings.md lists them all."
+        for key, value in changes.items()
+        if key not in keys and not (key in sections() and value is None)  # An empty section.
     ]
-    if unknown:
-        lines = [f"{key} is not a setting.{suggestion(key, keys)}" for key in unknown]
-        raise ReidError("\n".join([*lines, "docs/settings.md lists them all."]))
-    given = {key: value for key, value in changes.items() if value is not None}
-    recipe, dataset = str(given.get("recipe", "quick")), str(given.get("dataset.name", "demo"))
-    require_choice("recipe", recipe, RECIPES)
-    tree: dict[str, Any] = {}
-    for key, value in {**RECIPES[recipe], **DATASET_CHANGES.get(dataset, {}), **given}.items():
-        section, _, name = key.rpartition(".")
-        (tree.setdefault(section, {}) if section else tree)[name] = value
-    tree["learners"] = {
-        name: [validated(kind, values, f"{name}.") for values in combinations(tree.pop(name, {}))]
-        for name, kind in LEARNERS.items()
-    }
-    return validated(Settings, tree)
+    given = {key: value for key, value in changes.items() if key in keys and value is not None}
+    recipe = str(given.get("recipe", "quick"))
+    dataset = str(given.get("dataset.name", "demo"))
+    tree = _nested(RECIPES.get(recipe, {}) | DATASET_CHANGES.get(dataset, {}) | given)
+    learners: dict[str, list[Any]] = {}
+    for name, kind in LEARNERS.items():
+        candidates = combinations(tree.pop(name, {}))
+        learners[name] = [
+            valid_or_noted(kind, values, f"{name}.", mistakes) for values in candidates
+        ]
+    for name, section in sections().items():
+        if section and name in tree:
+            tree[name] = valid_or_noted(section, tree[name], f"{name}.", mistakes) or section()
+    try:
+        require_choice("recipe", recipe, RECIPES)
+    except ReidError as error:
+        mistakes.append(str(error))
+    settings = valid_or_noted(Settings, tree, "", mistakes)
+    if mistakes or settings is None:
+        raise ReidError("\n".join(dict.fromkeys(mistakes)))
+    return settings.model_copy(update={"learners": learners})
+
+
+def effective(settings: Settings) -> Changes:
+    """Every setting with the value that a run uses. A learner's candidates are a list."""
+    tree = settings.model_dump()
+    for name, candidates in tree.pop("learners").items():
+        tree[name] = {}
+        for key in candidates[0]:
+            options = list(dict.fromkeys(candidate[key] for candidate in candidates))
+            tree[name][key] = options if len(options) > 1 else options[0]
+    flat = flatten(tree)
+    return {key: flat[key] for key in known_keys()}
 
 
 def combinations(values: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -81,13 +102,12 @@ def combinations(values: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(values, choice, strict=True)) for choice in product(*options)]
 
 
-def validated(kind: type[M], values: Mapping[str, Any], prefix: str = "") -> M:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        lines = []
-        for fault in error.errors():
-            name = prefix + ".".join(map(str, fault["loc"]))
-            value = "" if isinstance(fault["input"], dict) else f" is {fault['input']!r}"
-            lines.append(f"{name}{value}: {fault['msg'].removeprefix('Value error, ')}.")
-        raise ReidError("\n".join(lines)) from error
+def _nested(changes: Changes) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in changes.items():
+        section, _, name = key.rpartition(".")
+        if section:
+            tree.setdefault(section, {})[name] = value
+        else:
+            tree[name] = value
+    return tree

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from reid.classic.learners import LEARNERS
-from reid.settings.loading import PARAMS, read_changes
+from reid.models.classic.learners import LEARNERS
+from reid.settings.loading import read_changes
 from reid.settings.recipes import DATASET_CHANGES, RECIPES
 from reid.settings.schema import Settings, sections
 from reid.settings.writing import render_params, yaml_value
@@ -14,8 +14,16 @@ from reid.settings.writing import render_params, yaml_value
 HEAD = """\
 # Settings
 
-All settings are in `params.yaml`, and are validated before any work starts. A null takes the
-recipe's value. The defaults are the `paper` recipe; `quick` and `strong` list only their changes.
+Settings go in `params.yaml`. One that is null, or that is only named after a `<<`, takes the
+recipe's value. `reid settings` prints every value as a run will use it, and
+`dvc exp run -S NAME=VALUE` tries another. All are validated before any work starts, and one message
+names every mistake.
+
+The defaults below are the `paper` recipe; `quick` and `strong` list only their changes.
+
+Changing a setting reruns only the stages that it can affect. `network.normalise` and
+`network.mirror` embed again with the same weights. `train.device`, `compile`, `processes`,
+`machines` and `checkpoint_minutes` rerun nothing.
 
 A learner's setting may be a list, such as `sltrl.steps: [150, 300]`. In each trial, the
 combination with the best mAP on held-out training people is then chosen.
@@ -28,7 +36,9 @@ def render_manual() -> str:
         for name, changes in DATASET_CHANGES.items()
     ]
     parts = {
-        "Data and methods": _settings(["dataset", "recipe", "seed", "methods", "evaluate"]),
+        "Data and methods": _settings(
+            ["dataset", "video", "recipe", "seed", "methods", "evaluate"]
+        ),
         "The network": _settings(["network", "loss", "augment", "train"], ["quick", "strong"]),
         "The baseline": _settings(["lomo", *LEARNERS]),
         "Nights and studies": _settings(["nightly", "studies"]),
@@ -62,5 +72,6 @@ def _table(head: list[str], rows: list[list[str]]) -> str:
 
 
 if __name__ == "__main__":
-    PARAMS.write_text(render_params(read_changes()), "utf-8")
+    params = Path("params.yaml")
+    params.write_text(render_params(read_changes(params)), "utf-8")
     Path("docs/settings.md").write_text(render_manual(), "utf-8")

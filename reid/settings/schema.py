@@ -1,4 +1,4 @@
-"""Every setting, validated. Each stage's own sections stand beside the code that they steer."""
+"""Every setting, validated. A learner's settings are the fields of its class."""
 
 from typing import Self
 from zoneinfo import available_timezones
@@ -12,44 +12,48 @@ from pydantic import (
     model_validator,
 )
 
-from reid.classic.learners import LEARNERS
-from reid.classic.learners.base import Learner
-from reid.classic.settings import LomoSettings
-from reid.classic.tuning import PARTS
-from reid.data.settings import DatasetSettings
-from reid.deep.settings import (
+from reid.errors import ReidError, require_choice, suggestion
+from reid.models.classic.learners import LEARNERS
+from reid.models.classic.learners.base import Learner
+from reid.settings.dataset import DatasetSettings
+from reid.settings.lomo import LomoSettings
+from reid.settings.network import INFERENCE, NetworkSettings
+from reid.settings.section import Section
+from reid.settings.training import (
     AugmentSettings,
     LossSettings,
-    NetworkSettings,
     Training,
     TrainSettings,
 )
-from reid.errors import ReidError
-from reid.section import Section
-from reid.suggestions import require_choice, suggestion
+from reid.settings.video import VideoSettings
 
 NETWORK, FUSION = "two_branch", "fusion"
+MOST_FOLDS = 5
 
 
 class MethodSettings(Section):
     """What to run."""
 
     two_branch: bool = True
-    """the network's branch"""
+    """train the two-branch network"""
     lomo: bool = True
-    """the baseline's branch"""
+    """also run the baseline: LOMO descriptors with a metric learner"""
     learners: list[str] = Field(default=["sltrl", "xqda", "kissme", "euclid"])
-    """of sltrl, xqda, kissme, euclid, itml, lmnn, pcca and lfda"""
+    """any of sltrl, xqda, kissme, euclid, itml, lmnn, pcca and lfda"""
     fuse: list[str] = Field(default=[])
     """methods to fuse, such as [two_branch, lomo_xqda]"""
-    folds: int = Field(default=1, ge=1, le=PARTS)
+    folds: int = Field(default=1, ge=1, le=MOST_FOLDS)
     """fifths of the training people that take turns to choose among a learner's listed values"""
 
     @property
     def names(self) -> list[str]:
         """The methods that run, under their names in the results."""
-        learners = [f"lomo_{name}" for name in dict.fromkeys(self.learners)]
-        return [NETWORK] * self.two_branch + learners * self.lomo + [FUSION] * bool(self.fuse)
+        names = [NETWORK] if self.two_branch else []
+        if self.lomo:
+            names += [f"lomo_{name}" for name in dict.fromkeys(self.learners)]
+        if self.fuse:
+            names.append(FUSION)
+        return names
 
     @model_validator(mode="after")
     def _known_methods(self) -> Self:
@@ -77,13 +81,13 @@ class NightlySettings(Section):
     """reid nightly."""
 
     cron: str = "0 2 * * *"
-    """when to run"""
+    """when `reid nightly` retrains"""
     timezone: str = "UTC"
     """the schedule's time zone, such as Europe/Paris"""
     from_champion: bool = False
-    """start from the champion's weights"""
+    """start each night from the champion's weights, so that short nights add up"""
     budget_minutes: PositiveFloat = 240
-    """longest time to train"""
+    """longest time that a night may train; its schedule is shortened to fit"""
     settle_seconds: NonNegativeFloat = 5
     """a file that changed this recently is still being written"""
     floor: float = Field(default=0.1, ge=0, le=1)
@@ -126,6 +130,7 @@ class Settings(Section):
     """`learners` holds each learner's candidates: one for every combination of listed values."""
 
     dataset: DatasetSettings = DatasetSettings()
+    video: VideoSettings = VideoSettings()
     recipe: str = "quick"
     """quick (sized for a CPU), paper or strong"""
     seed: int = Field(default=0, ge=0)
@@ -142,14 +147,27 @@ class Settings(Section):
     studies: StudySettings = StudySettings()
 
     @property
+    def inference(self) -> dict[str, bool]:
+        """How the trained weights embed. A model that training starts from brings its own way."""
+        if self.train.start_from:
+            return {}
+        return {name: getattr(self.network, name) for name in INFERENCE}
+
+    @property
     def training(self) -> Training:
-        return Training(**{name: getattr(self, name) for name in Training.model_fields})
+        training = Training(**{name: getattr(self, name) for name in Training.model_fields})
+        if NETWORK not in self.methods.fuse:
+            return training
+        # Its weight in the fusion is chosen on the validation people, so it must not see them.
+        return training.model_copy(update={"train": self.train.model_copy(update={"refit": False})})
 
 
 def sections() -> dict[str, type[Section] | None]:
     """The top-level keys of params.yaml in order, with the schema of each that is a section."""
     found: dict[str, type[Section] | None] = {}
     for name, field in Settings.model_fields.items():
-        kind = type(field.default) if isinstance(field.default, Section) else None
-        found |= LEARNERS if name == "learners" else {name: kind}
+        if name == "learners":
+            found |= LEARNERS
+        else:
+            found[name] = type(field.default) if isinstance(field.default, Section) else None
     return found

@@ -1,47 +1,83 @@
-"""Writing params.yaml from the schema, so that the file and its comments cannot fall behind."""
+"""Writing params.yaml from the schema, so that the file and its comments cannot fall behind.
+
+`dvc exp run -S` can set only keys that the file has. So each section ends with a YAML merge of the
+names of its other settings, which makes each a null that a line above it may override.
+"""
 
 import json
 import re
+import textwrap
+from collections.abc import Mapping
 from typing import Any
+
+from pydantic.fields import FieldInfo
 
 from reid.settings.recipes import Changes
 from reid.settings.schema import Settings, sections
 
 HEAD = """\
-# Every setting of the pipeline. null means the recipe's value; docs/settings.md lists those.
-# A learner's setting may be a list, from which held-out training people choose.
+# The usual settings. null takes the recipe's value, and `reid settings` shows what will run.
+# A section's other settings are named after `<<`. To set one, add a line for it to that section.
 """
-SHOWN = (
-    "dataset.name",
+REST = "# The remaining sections. docs/settings.md explains every setting."
+COMMON = (
     "recipe",
     "seed",
+    "dataset.name",
+    "dataset.source",
+    "dataset.layout",
     "methods.two_branch",
     "methods.lomo",
     "methods.learners",
+    "network.backbone",
+    "train.epochs",
+    "train.device",
     "nightly.cron",
     "nightly.timezone",
 )
+BY_RECIPE = ("network.backbone", "train.epochs")
 
 
 def render_params(changes: Changes) -> str:
-    def line(key: str, field: Any) -> str:
-        value = changes.get(key, field.default if key in SHOWN else None)
-        entry = f"{'  ' * key.count('.')}{key.split('.')[-1]}: {yaml_value(value)}"
-        return f"{entry:<28}  # {field.description}\n"
+    """The common settings and those in `changes`, each with its help."""
+    values = {key: value for key, value in changes.items() if value is not None}
+    first = list(dict.fromkeys(key.split(".")[0] for key in COMMON))
+    rest = [name for name in sections() if name not in first]
+    parts = [HEAD.rstrip(), *(_section(name, values) for name in first), REST]
+    return "\n\n".join(parts) + "\n" + "\n".join(_section(name, values) for name in rest) + "\n"
 
-    text = HEAD
-    for name, kind in sections().items():
-        if kind is None:
-            text += "\n" + line(name, Settings.model_fields[name])
+
+def render_effective(values: Mapping[str, Any]) -> str:
+    return "\n".join(f"{key}: {yaml_value(value)}" for key, value in values.items())
+
+
+def _section(name: str, values: Changes) -> str:
+    kind = sections()[name]
+    if kind is None:
+        return _line(name, Settings.model_fields[name], values)
+    lines, others = [f"{name}:"], []
+    for field_name, field in kind.model_fields.items():
+        key = f"{name}.{field_name}"
+        if key in COMMON or key in values:
+            lines.append(_line(key, field, values))
         else:
-            text += f"\n# {(kind.__doc__ or name).splitlines()[0]}\n{name}:\n"
-            text += "".join(line(f"{name}.{k}", field) for k, field in kind.model_fields.items())
-    return text
+            others.append(field_name)
+    if others:
+        merge = f"<<: {{{', '.join(others)}}}"
+        lines += textwrap.wrap(merge, 100, initial_indent="  ", subsequent_indent=" " * 7)
+    return "\n".join(lines)
+
+
+def _line(key: str, field: FieldInfo, values: Changes) -> str:
+    value = values.get(key, None if key in BY_RECIPE else field.default)
+    entry = f"{'  ' * key.count('.')}{key.split('.')[-1]}: {yaml_value(value)}"
+    return f"{entry:<22}  # {field.description}"
 
 
 def yaml_value(value: Any) -> str:
     """JSON is YAML; plain words lose their quotes."""
     if isinstance(value, list):
         return f"[{', '.join(map(yaml_value, value))}]"
-    word = isinstance(value, str) and re.fullmatch(r"(?!null$|true$|false$)[a-z]\w*", value, re.A)
-    return value if word else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and re.fullmatch(r"(?!null$|true$|false$)[a-z]\w*", value, re.A):
+        return value
+    return json.dumps(value, ensure_ascii=False)

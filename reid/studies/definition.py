@@ -5,11 +5,11 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from reid.section import Section
-from reid.settings.loading import combinations, flatten, read_yaml, validated
+from reid.errors import require_choice
+from reid.settings.loading import combinations, flatten, read_yaml
 from reid.settings.recipes import Changes
 from reid.settings.schema import FUSION, NETWORK
-from reid.suggestions import require_choice
+from reid.settings.section import Section, validated
 
 BUILT_IN = Path(__file__).parent
 PAPER_TABLES = (

@@ -3,9 +3,9 @@
 from dataclasses import astuple
 from typing import Any
 
+from reid.evaluation.intervals import paired_gain
+from reid.evaluation.results import MethodResult, scores_of
 from reid.report.terminal import gain_text, table, with_interval
-from reid.results import MethodResult, scores_of
-from reid.retrieval.intervals import paired_gain
 from reid.settings.recipes import Changes
 from reid.settings.schema import NETWORK, Settings
 from reid.studies.definition import Study
@@ -39,12 +39,14 @@ def study_text(study: Study, scores: Scores, notes: list[str]) -> str:
     rows = []
     for name, row in scores.items():
         theirs = study.published(name)
-        rows.append([
-            name.replace("|", "\\|"),
-            *(with_interval(row, score) for score in COMPARED),
-            " / ".join(str(theirs.get(score, "–")) for score in COMPARED),
-            *(gain_text(*row["gain"][score]) if "gain" in row else "" for score in COMPARED),
-        ])  # fmt: skip
+        rows.append(
+            [
+                name.replace("|", "\\|"),
+                *(with_interval(row, score) for score in COMPARED),
+                " / ".join(str(theirs.get(score, "–")) for score in COMPARED),
+                *(gain_text(*row["gain"][score]) if "gain" in row else "" for score in COMPARED),
+            ]
+        )
     reference = study.reference or next(iter(scores))
     headers = ["", *COMPARED, "paper's", *(f"{score} against {reference}" for score in COMPARED)]
     return "\n\n".join([f"# {study.title}", table(rows, headers, "github"), " ".join(notes)]) + "\n"

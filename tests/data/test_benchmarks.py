@@ -7,9 +7,12 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from reid.data.intake import make_split, open_dataset, recognise, take_in
+from reid.data.intake import make_split
+from reid.data.datasets import open_dataset
+from reid.data.datasets import recognise
+from reid.data.intake import take_in
 from reid.data.listing import Contents
-from reid.data.settings import DatasetSettings
+from reid.settings.dataset import DatasetSettings
 from reid.errors import ReidError
 from tests.layouts import drawn
 
@@ -102,13 +105,13 @@ def cuhk03(tmp_path):
                 put(cell([[put(np.zeros(2) if slot == 4 else image(pair, n)) for slot in range(10)]
                           for n in range(1, 6)]))
                 for pair in (1, 2)
-            ]  # fmt: skip
+            ]
             file[crops] = cell([pairs])
         file["testsets"] = cell([[put(np.array([[1.0, n], [2, 5], [2, 1]])) for n in (1, 2)]])
     names = [
         f"{pair}_{n:03}_{1 + slot // 5}_{slot + 1:02}.png"
         for pair in (1, 2) for n in range(1, 6) for slot in range(10) if slot != 4
-    ]  # fmt: skip
+    ]
     queries = np.arange(46, 91, 9)
     config = {"train_idx": np.arange(1, 46), "query_idx": queries}
     config |= {"gallery_idx": np.setdiff1d(np.arange(46, 91), queries)}

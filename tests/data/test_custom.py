@@ -5,11 +5,13 @@ import pytest
 from PIL import Image
 
 from reid.data.checking import check_source
-from reid.data.figures import draw_dataset
+from reid.data.synthetic import draw_dataset
 from reid.data.image_table import ImageTable
-from reid.data.intake import make_split, open_dataset, take_in
+from reid.data.intake import make_split
+from reid.data.datasets import open_dataset
+from reid.data.intake import take_in
 from reid.data.listing import Contents
-from reid.data.settings import DatasetSettings
+from reid.settings.dataset import DatasetSettings
 from tests.layouts import drawn, lay_out
 
 

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reid.data.checking import check_source, settle_reading
-from reid.data.custom.guessing import guess_layout
-from reid.data.custom.patterns import Layout
-from reid.data.settings import DatasetSettings
+from reid.data.sources.guessing import guess_layout
+from reid.data.sources.patterns import Layout
+from reid.settings.dataset import DatasetSettings
 from reid.errors import ReidError
 from tests.layouts import drawn
 

@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from reid.data.custom.table_files import MAX_BYTES, MAX_PARQUET_ROWS
+from reid.data.sources.table_files import MAX_BYTES, MAX_PARQUET_ROWS
 from reid.data.images import MAX_FILE_BYTES
-from reid.data.sources import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_ENTRIES
+from reid.data.sources.archives import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_ENTRIES
 
 CHECK = """
 import sys
 from reid.data.checking import check_source
-from reid.data.settings import DatasetSettings
+from reid.settings.dataset import DatasetSettings
 from reid.errors import ReidError
 for source in sys.argv[1:]:
     try:

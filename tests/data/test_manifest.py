@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from reid.data.custom import table_files
-from reid.data.custom.manifest import read_manifest
+from reid.data.sources.manifest import read_manifest
 from reid.errors import ReidError
 
 CLEAN = "path,person_id,camera_id\na/1.jpg,007,1\na/2.jpg,7,2\nb/é.jpg,NA,\nb/4.jpg,=1+1,1\n"

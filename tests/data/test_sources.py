@@ -11,9 +11,9 @@ import requests
 
 from reid.data import sources
 from reid.data.datasets.market1501 import Market1501
-from reid.data.settings import DatasetSettings
-from reid.data.sources import files_under, locate
-from reid.errors import PassingError, ReidError
+from reid.settings.dataset import DatasetSettings
+from reid.data.sources.archives import files_under, locate
+from reid.errors import TransientError, ReidError
 
 
 def zipped(*names):
@@ -48,7 +48,7 @@ def server():
 @pytest.mark.parametrize(
     ("answer", "checked", "kind", "cause"),
     [
-        ((GOOD[:50], len(GOOD)), False, PassingError, "could not be downloaded"),
+        ((GOOD[:50], len(GOOD)), False, TransientError, "could not be downloaded"),
         ((b"<html>Sign in", 13), False, ReidError, "login page"),
         ((zipped("b"), len(zipped("b"))), True, ReidError, "wrong checksum"),
     ],

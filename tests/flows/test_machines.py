@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reid.deep.model import NetworkModel
+from reid.models.deep.model import NetworkModel
 from tests.workspaces import Workspace, wait_until
 
 

@@ -14,8 +14,8 @@ import psutil
 import pytest
 import requests
 
-from reid.data.custom.splitting import person_subsets
-from reid.data.figures import draw_dataset
+from reid.data.datasets.custom.splitting import person_subsets
+from reid.data.synthetic import draw_dataset
 from tests.workspaces import Workspace, free_port, wait_until
 
 BETTER = {"train.epochs": 25, "nightly.from_champion": True}
@@ -24,8 +24,8 @@ THIRTY_NIGHTS = """
 import pathlib, sys
 from reid.flows import prefect_setup
 prefect_setup.configure()
-from reid.data.figures import draw_dataset
-from reid.flows.schedule import run_once
+from reid.data.synthetic import draw_dataset
+from reid.flows.prefect.schedule import run_once
 for first in range(60, 180, 4):
     draw_dataset(pathlib.Path(sys.argv[1]), range(first, first + 4), cameras=3, shots=2)
     run_once()

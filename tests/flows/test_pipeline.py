@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from reid.classic.model import LomoModel
-from reid.retrieval.scores import SCORES
+from reid.models.classic.model import LomoModel
+from reid.evaluation.scores import SCORES
 from tests.workspaces import ROOT, TINY, Workspace, run
 
 METHODS = {"two_branch", "lomo_sltrl"}

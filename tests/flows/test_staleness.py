@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from reid.flows import code_digest
-from reid.flows.planning import outside_inputs, plan_of
-from reid.flows.stages import inner_stages
+from reid.flows.dvc.code_digest import code_digest
+from reid.flows.dvc.planning import outside_inputs, plan_of
+from reid.flows.dvc.stages import inner_stages
 from reid.settings.loading import resolve
 
 SETTINGS = {"methods.learners": ["sltrl", "xqda"]}

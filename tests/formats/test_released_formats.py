@@ -16,8 +16,8 @@ import pytest
 from reid import api
 from reid.data.image_table import ImageTable
 from reid.data.splits import Split
-from reid.retrieval.features import FeatureTable
-from reid.storage import FORMAT_VERSION
+from reid.data.features import FeatureTable
+from reid.storage.files import FORMAT_VERSION
 from tests.workspaces import ROOT, Workspace, run
 
 RELEASES = {1: "61b60bfdc1e2a9d4fb1f33037a23d1e122415d96"}

@@ -1,9 +1,9 @@
 import pytest
 
 from reid.errors import ReidError
-from reid.flows.cron import next_run
-from reid.flows.dvc_files import root_file
-from reid.flows.planning import checked
+from reid.flows.prefect.cron import next_run
+from reid.flows.dvc.stage_files import root_file
+from reid.workspace.checking import checked
 from reid.settings.loading import known_keys, read_changes, resolve
 from reid.settings.manual import render_manual
 from reid.settings.recipes import RECIPES

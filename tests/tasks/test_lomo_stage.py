@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from reid.tasks import download, lomo, paths, split
-from reid.tasks.plan import Plan
+from reid.tasks.plans import Plan
 
 
 def test_the_pca_is_fitted_on_training_people_alone(crops, tmp_path, monkeypatch):

@@ -7,38 +7,46 @@ from typing import ClassVar
 
 import pandas as pd
 
+from reid.data.decisions import Decision
 from reid.data.listing import Contents, Listing, Problem
-from reid.data.settings import DatasetSettings
-from reid.data.sources import LOCAL_COPY, locate
-from reid.data.splits import Split, lot
+from reid.data.sources.archives import LOCAL_COPY, locate, place_of
+from reid.data.sources.video.folder import ReadOptions
+from reid.data.splits import Split, hash_fraction
+from reid.data.tracks import unit_names
 from reid.errors import ReidError
+from reid.settings.dataset import DatasetSettings
 
 
 class Dataset(ABC):
-    """The first of `protocols` is the default. A `benchmark` tolerates no broken file. A folder
-    that holds all of `marks` is taken for this dataset when none is named. With `refit`, final
-    models also train on the validation people.
+    """protocols: the first is the default.
+    benchmark: its content is fixed, so it tolerates no broken file.
+    published: others have scored on it, with models that learnt from all its training people.
+    landmarks: a folder that holds all of these is taken for this dataset when none is named.
     """
 
     title: ClassVar[str]
     terms: ClassVar[str]
     protocols: ClassVar[tuple[str, ...]]
     benchmark: ClassVar[bool] = True
-    marks: ClassVar[tuple[str, ...]] = ()
-    refit: ClassVar[bool] = True
+    landmarks: ClassVar[tuple[str, ...]] = ()
+    published: ClassVar[bool] = True
     takes_splits: ClassVar[bool] = False
     page: ClassVar[str] = ""
     url: ClassVar[str | None] = None
     md5: ClassVar[str | None] = None
 
-    def __init__(self, settings: DatasetSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: DatasetSettings, options: ReadOptions) -> None:
+        self.settings, self.options = settings, options
         self.protocol = settings.protocol or self.protocols[0]
         if self.protocol not in self.protocols:
             choices = ", ".join(self.protocols)
             raise ReidError(
                 f"dataset.protocol is {self.protocol}, and {self.title} has: {choices}."
             )
+
+    @property
+    def places(self) -> list[str]:
+        return [place_of(source) for source in self.settings.sources]
 
     def locate(self, cache: Path) -> Path:
         source = next(iter(self.settings.sources), self.url)
@@ -57,7 +65,18 @@ class Dataset(ABC):
     @classmethod
     def is_in(cls, folder: Path) -> bool:
         """Whether a folder is taken for this dataset when none is named."""
-        return bool(cls.marks) and all((folder / mark).exists() for mark in cls.marks)
+        return bool(cls.landmarks) and all((folder / name).exists() for name in cls.landmarks)
+
+    def review(
+        self, index: pd.DataFrame, decisions: list[Decision]
+    ) -> tuple[pd.DataFrame, list[list[str]], list[Problem]]:
+        """The rows as a reviewer has relabelled them, the pairs told apart, and any conflicts."""
+        return index, [], []
+
+    def tracks(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A `track_id`, `time` and `video` for each row, as a faultless tracker would give them."""
+        labels = unit_names(rows) + "@" + rows.camera_id.fillna("") + "/" + rows.track_id.fillna("")
+        return rows.assign(track_id=labels)
 
     def screen(self, index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
         """The readable images that are fit to use, and why the others are not."""
@@ -69,7 +88,8 @@ class Dataset(ABC):
 
     def reduce(self, index: pd.DataFrame) -> pd.DataFrame:
         """The images of the share of people that `dataset.fraction` keeps."""
-        return index[[lot(name, "fraction") < self.settings.fraction for name in index.person_id]]
+        names = index.person_id.fillna(unit_names(index))
+        return index[[hash_fraction(name, "fraction") < self.settings.fraction for name in names]]
 
     @abstractmethod
     def split(self, contents: Contents) -> Split:

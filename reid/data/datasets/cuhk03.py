@@ -14,12 +14,13 @@ from PIL import Image
 
 from reid.data.datasets.base import Dataset
 from reid.data.listing import Contents, Entry, Listing
-from reid.data.market_layout import scan_folders
-from reid.data.sources import files_under
+from reid.data.protocol import Protocol
+from reid.data.sources.archives import files_under
+from reid.data.sources.market_names import scan_folders
 from reid.data.splits import Split, two_view_trials, with_validation
 from reid.errors import ReidError
-from reid.protocol import Protocol
-from reid.storage import atomic, file_digest, read_json, write_json
+from reid.storage.digests import file_digest
+from reid.storage.files import atomic, read_json, write_json
 
 PEOPLE = 1467
 IMAGES = {"labeled": (14096,), "detected": (14096, 14097)}
@@ -30,7 +31,7 @@ class Cuhk03(Dataset):
     title = "CUHK03"
     terms = "For academic research only. Cite Li, Zhao, Xiao and Wang, 2014."
     protocols = ("classic-labeled", "classic-detected", "new-labeled", "new-detected")
-    marks = ("cuhk-03.mat",)
+    landmarks = ("cuhk-03.mat",)
     page = "http://www.ee.cuhk.edu.hk/~xgwang/CUHK_identification.html"
 
     def scan(self, root: Path, cache: Path) -> Listing:
@@ -66,7 +67,7 @@ class Cuhk03(Dataset):
             rows = two_view_trials(index, test_people, index.camera_id.str.endswith("_1"))
         else:
             rows = with_validation(index.dropna(subset="subset"))
-        return Split(rows, Protocol("cuhk03", self.protocol, single_shot=classic), self.refit)
+        return Split(rows, Protocol("cuhk03", self.protocol, single_shot=classic))
 
 
 def _entry(path: Path) -> Entry:

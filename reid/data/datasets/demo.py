@@ -6,13 +6,14 @@
 
 from pathlib import Path
 
-from reid.data import figures
+from reid.data import synthetic
 from reid.data.datasets.base import Dataset
 from reid.data.listing import Contents, Entry, Listing
-from reid.data.sources import files_under
+from reid.data.protocol import Protocol
+from reid.data.sources.archives import files_under
 from reid.data.splits import Split, with_validation
-from reid.protocol import Protocol
-from reid.storage import atomic, file_digest
+from reid.storage.digests import file_digest
+from reid.storage.files import atomic
 
 PEOPLE, GATE_FROM = 220, 200
 
@@ -21,13 +22,13 @@ class Demo(Dataset):
     title = "the synthetic demo"
     terms = "Drawn figures, not people. Its scores are no evidence of accuracy."
     protocols = ("cross-camera",)
-    refit = False
+    published = False
 
     def locate(self, cache: Path) -> Path:
-        folder = cache / f"demo-{PEOPLE}-{file_digest(Path(figures.__file__))[:8]}"
+        folder = cache / f"demo-{PEOPLE}-{file_digest(Path(synthetic.__file__))[:8]}"
         if not folder.exists():
             with atomic(folder) as partial:
-                figures.draw_dataset(partial, range(PEOPLE))
+                synthetic.draw_dataset(partial, range(PEOPLE))
         return folder
 
     def scan(self, root: Path, cache: Path) -> Listing:
@@ -41,4 +42,4 @@ class Demo(Dataset):
 
     def split(self, contents: Contents) -> Split:
         protocol = Protocol("demo-synthetic", self.protocol)
-        return Split(with_validation(contents.index), protocol, self.refit)
+        return Split(with_validation(contents.index), protocol)

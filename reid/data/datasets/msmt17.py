@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from reid.data.custom.patterns import SCHEMES
 from reid.data.datasets.base import Dataset
 from reid.data.listing import Contents, Entry, Listing, Problem
-from reid.data.sources import find_folder
+from reid.data.protocol import Protocol
+from reid.data.sources.archives import find_folder
+from reid.data.sources.patterns import SCHEMES
 from reid.data.splits import Split, with_validation
-from reid.protocol import Protocol
 
 # The authors' validation list has other images of the training people, so it is trained on.
 LISTS = {"train": "train", "val": "train", "query": "query", "gallery": "gallery"}
@@ -25,10 +25,10 @@ class Msmt17(Dataset):
     title = "MSMT17"
     terms = "For academic research, under an agreement with its authors. Cite Wei et al., 2018."
     protocols = ("single-query",)
-    marks = tuple(f"list_{name}.txt" for name in LISTS)
+    landmarks = tuple(f"list_{name}.txt" for name in LISTS)
 
     def scan(self, root: Path, cache: Path) -> Listing:
-        root, listing = find_folder(root, self.marks, self.title), Listing([])
+        root, listing = find_folder(root, self.landmarks, self.title), Listing([])
         for name, subset in LISTS.items():
             part = "train" if subset == "train" else "test"
             folder = part if (root / part).is_dir() else f"mask_{part}_v2"
@@ -46,4 +46,4 @@ class Msmt17(Dataset):
         return bool(index.subset.value_counts().to_dict() == COUNTS)
 
     def split(self, contents: Contents) -> Split:
-        return Split(with_validation(contents.index), Protocol("msmt17", self.protocol), self.refit)
+        return Split(with_validation(contents.index), Protocol("msmt17", self.protocol))

@@ -11,11 +11,11 @@ import pandas as pd
 
 from reid.data.datasets.base import Dataset, checksum_list_digest
 from reid.data.listing import Contents, Entry, Listing
-from reid.data.sources import files_under, find_folder, images_among
-from reid.data.splits import Split, first_by_lot, two_view_trials
+from reid.data.protocol import Protocol
+from reid.data.sources.archives import files_under, find_folder, images_among
+from reid.data.splits import Split, hashed_sample, two_view_trials
 from reid.errors import ReidError
-from reid.protocol import Protocol
-from reid.storage import digest_of
+from reid.storage.digests import digest_of
 
 DIGEST = "12973d5e89538ce660b0b2d8867a83f73ab77e8d9f49bcc9a9a285652c721eac"
 CAMERAS = ("cam_a", "cam_b")
@@ -26,7 +26,7 @@ class Viper(Dataset):
     title = "VIPeR"
     terms = "For research. Cite Gray, Brennan and Tao, 2007."
     protocols = ("query-cam_b", "query-cam_a")
-    marks = ("cam_a/000_45.bmp", "cam_b")
+    landmarks = ("cam_a/000_45.bmp", "cam_b")
     takes_splits = True
     page = "https://vision.soe.ucsc.edu/node/178"
     url = "http://users.soe.ucsc.edu/~manduchi/VIPeR.v1.0.zip"
@@ -51,10 +51,10 @@ class Viper(Dataset):
         index, test_people = contents.index, contents.test_people
         # Other trials give other scores, so the protocol's name tells the sets of trials apart.
         name = f"{self.protocol}-splits-{digest_of(test_people)[:6] if test_people else 'drawn'}"
-        drawn = [first_by_lot(index.person_id, 0.5, f"trial {n}") for n in range(TRIALS)]
+        drawn = [hashed_sample(index.person_id, 0.5, f"trial {n}") for n in range(TRIALS)]
         is_query = index.camera_id == self.protocol.removeprefix("query-")
         rows = two_view_trials(index, test_people or drawn, is_query)
-        return Split(rows, Protocol("viper", name), self.refit)
+        return Split(rows, Protocol("viper", name))
 
 
 def _read_trials(path: Path, people: set[str]) -> list[list[str]]:

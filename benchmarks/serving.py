@@ -1,0 +1,167 @@
+"""A model in daily use: int8, one crop, one search through the server, and a cold start."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from dataclasses import replace
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.market import market_rows
+from benchmarks.measuring import Contest, Measured, isolated, same_scores, timed
+from reid import api
+from reid.data.images import decode_all
+from reid.data.protocol import Protocol
+from reid.evaluation.scores import evaluate, summarise
+from reid.models.onnx_model import BATCH, OnnxModel
+
+PORT = 8799
+
+
+def int8(market: Path, workspace: Path, people: int) -> Iterator[Contest]:
+    """All three get the same decoded pixels, so the time is the network's."""
+    rows = market_rows(market, "query", "gallery", people=people)
+    with tempfile.TemporaryDirectory() as scratch, chdir(workspace):
+        plain, small = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
+        api.export("models/two_branch", plain, input="float")
+        api.export("models/two_branch", small, input="float", int8=True)
+        ours = isolated(_embed, small, rows, False)
+        for peer, openvino in (("ONNX Runtime", False), ("OpenVINO", True)):
+            theirs = isolated(_embed, plain, rows, openvino)
+            work = f"Embedding {len(rows):,} images in int8"
+            yield Contest(work, f"{peer} in float32", ours, theirs, *same_scores(ours, theirs, 0.5))
+
+
+def one_crop(market: Path, model: Path) -> Contest:
+    pixels = decode_all(market_rows(market, "query", people=20).path[:32], (128, 64))
+    ours, theirs = (isolated(_embed_batch, model, pixels[:count]) for count in (1, 32))
+    gap = np.linalg.norm(ours.answer - theirs.answer) / np.linalg.norm(theirs.answer)
+    return Contest(
+        "One crop", "a batch of 32", ours, theirs, gap < 0.02, f"they differ by {gap:.2%}"
+    )
+
+
+def served_search(market: Path, model: Path, size: int) -> Contest:
+    """In a gallery of real vectors with noise, repeated up to `size`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        gallery, query = Path(scratch, "gallery.parquet"), _small_source(market, Path(scratch))
+        isolated(_grown_gallery, Path(scratch, "images"), model, gallery, size)
+        command = [sys.executable, "-m", "reid", "serve", f"--gallery={gallery}", f"--port={PORT}"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=scratch) as server:
+            try:
+                assert server.stdout is not None
+                server.stdout.readline()
+                ours = isolated(_ask_server, query)
+            finally:
+                server.terminate()
+        theirs = isolated(_embed_and_faiss, model, gallery, query)
+    shared = len(set(ours.answer) & set(theirs.answer))
+    work, peer = f"One search through the server, in {size:,} images", "one crop and FAISS"
+    return Contest(
+        work, peer, ours, theirs, shared >= 9, f"{shared} of the 10 nearest are the same"
+    )
+
+
+def cold_search(market: Path, model: Path, earlier: Path) -> Contest:
+    """`earlier` is a checkout of another version, which must be able to open `model`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        query, measured = _small_source(market, Path(scratch)), []
+        for name, code in (("ours", Path(api.__file__).parents[1]), ("theirs", earlier)):
+            run = _command_of(code.resolve(), Path(scratch))
+            run("embed", "images", f"--model={model.resolve()}", f"--output={name}.parquet")
+            search = ("search", str(query), f"--gallery={name}.parquet", "--json")
+            run(*search)  # Compiles what is compiled once.
+            measured.append(_time_command(run, search))
+    ours, theirs = measured
+    agree, words = (
+        ours.answer == theirs.answer,
+        f"the nearest are {ours.answer} and {theirs.answer}",
+    )
+    return Contest("reid search from a cold start", earlier.name, ours, theirs, agree, words)
+
+
+def _embed(file: Path, rows: pd.DataFrame, openvino: bool) -> Measured:
+    model = OnnxModel(file)
+    pixels, run = decode_all(rows.path, model.size), model.embed_pixels
+    if openvino:
+        os.environ["CI"] = "true"  # OpenVINO's switch for its telemetry.
+        import openvino as ov
+
+        options = {"INFERENCE_PRECISION_HINT": "f32"}
+        options["INFERENCE_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
+        compiled = ov.Core().compile_model(file, "CPU", options)
+
+        def run(pixels: Any) -> Any:
+            batches = np.split(pixels, range(BATCH, len(pixels), BATCH))
+            return np.concatenate([compiled(model.as_input(batch))[0] for batch in batches])
+
+    def scores(vectors: Any) -> dict[str, float]:
+        table = api.FeatureTable(rows, vectors, Protocol("market1501", "single"))
+        return {"mAP": summarise(evaluate(table))["mAP"]}
+
+    run(pixels[:BATCH])
+    return timed(lambda: run(pixels), answer=scores)
+
+
+def _embed_batch(model: Path, pixels: Any) -> Measured:
+    embed = api.load_model(model, "cpu").embed
+    return timed(lambda: embed(list(pixels)), repeats=21, answer=lambda vectors: vectors[0])
+
+
+def _small_source(market: Path, folder: Path) -> Path:
+    """Links to 50 people's images in `folder`/images. Returns a query of one of them."""
+    (folder / "images").mkdir()
+    for path in market_rows(market, "gallery", people=50).path:
+        (folder / "images" / path.name).symlink_to(path.resolve())
+    return Path(market_rows(market, "query", people=1).path[0]).resolve()
+
+
+def _grown_gallery(source: Path, model: Path, gallery: Path, size: int) -> None:
+    small, rng = api.embed(source, gallery, model), np.random.default_rng(0)
+    table = small.take(rng.integers(len(small), size=size))
+    noise = table.embeddings.std() * rng.standard_normal(table.embeddings.shape, np.float32)
+    rows = table.rows.assign(image_id=list(map(str, range(size))))
+    replace(table, rows=rows, embeddings=table.embeddings + 0.3 * noise).write(gallery)
+
+
+def _ask_server(query: Path) -> Measured:
+    connection, body = HTTPConnection("127.0.0.1", PORT), query.read_bytes()
+
+    def work() -> list[int]:
+        connection.request("POST", "/api/search", body)
+        return [int(hit["image_id"]) for hit in json.load(connection.getresponse())["hits"]]
+
+    return timed(work, repeats=51)
+
+
+def _embed_and_faiss(model: Path, gallery: Path, query: Path) -> Measured:
+    import faiss
+
+    vectors, embed = api.FeatureTable.read(gallery).embeddings, api.load_model(model, "cpu").embed
+    index, body = faiss.IndexFlatL2(vectors.shape[1]), query.read_bytes()
+    index.add(vectors)
+    return timed(lambda: index.search(embed([body]), 10)[1][0].tolist(), repeats=51)
+
+
+def _command_of(code: Path, folder: Path) -> Callable[..., str]:
+    def run(*arguments: str) -> str:
+        command, variables = [sys.executable, "-m", "reid", *arguments], {"PYTHONPATH": str(code)}
+        return subprocess.check_output(
+            command, cwd=folder, env=os.environ | variables, text=True, stderr=subprocess.DEVNULL
+        )
+
+    return run
+
+
+def _time_command(run: Callable[..., str], arguments: tuple[str, ...]) -> Measured:
+    return timed(
+        lambda: run(*arguments), 5, lambda text: json.loads(text)[0]["hits"][0]["image_id"]
+    )

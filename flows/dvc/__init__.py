@@ -1,0 +1,1 @@
+"""The table of stages, their plans, and running them under DVC."""

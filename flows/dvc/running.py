@@ -1,0 +1,48 @@
+"""`reid stage NAME`, the command behind every DVC stage."""
+
+import ctypes
+import importlib
+import logging
+import sys
+from contextlib import nullcontext
+
+from reid.errors import ReidError
+from reid.flows.dvc.watchdog import watch_family
+from reid.settings.user_code import import_from
+from reid.workspace.locking import workspace_lock
+from reid.workspace.paths import Workspace
+
+DRIVERS = {"settings": "reid.flows.dvc.planning", "flow": "reid.flows.dvc.flow_stage"}
+ROOT_STAGES = (*DRIVERS, "crop", "download", "split")
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def stage_command(name: str, workspace: Workspace) -> None:
+    watch_family(watch_dvc=True)
+    # The inner stages run under the lock that the flow holds.
+    with workspace_lock(workspace) if name in ROOT_STAGES else nullcontext():
+        run_stage(name, workspace)
+
+
+def run_stage(name: str, workspace: Workspace) -> None:
+    import_from(workspace.home)
+    for handler in logging.getLogger("reid").handlers:
+        handler.setFormatter(logging.Formatter(f"{name}: %(message)s"))
+    if name in DRIVERS:
+        importlib.import_module(DRIVERS[name]).run(workspace)
+        return
+    if not workspace.plan(name).exists():
+        raise ReidError(f"No stage {name} is planned here. Run `dvc repro` in a workspace.")
+    from reid.tasks.plans import read_plan
+
+    plan = read_plan(workspace.plan(name))
+    if name == "train":
+        _keep_freed_memory()
+    importlib.import_module(f"reid.tasks.{plan.task}").run(plan, workspace)
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise glibc frees each step's activations, and the next step faults them in again."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

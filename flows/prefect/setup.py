@@ -1,0 +1,41 @@
+"""Prefect's settings. They are read when Prefect is imported, so call `configure` before that."""
+
+import os
+import signal
+
+from reid.workspace.paths import Workspace
+
+
+def configure(workspace: Workspace) -> None:
+    """Keep the run history in the workspace, and send nothing anywhere else."""
+    folder = workspace.shared("prefect")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, value in {
+        "SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
+        "SERVER_MEMO_STORE_PATH": str(folder / "memo_store.toml"),
+        "SERVER_EPHEMERAL_ENABLED": "true",
+        "SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "240",
+        "SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
+        "SERVER_ANALYTICS_ENABLED": "false",
+        "SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "SERVER_LOGGING_LEVEL": "CRITICAL",
+        "CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+        # The terminal shows our own lines. Prefect's go to its UI.
+        "LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    }.items():
+        os.environ.setdefault(f"PREFECT_{name}", value)
+    os.environ.setdefault("DO_NOT_TRACK", "1")
+
+
+def connect() -> None:
+    """Start Prefect's temporary server, if one is needed, where Ctrl-C does not reach it.
+
+    Otherwise it would die first, and the flow would spend minutes trying to tell it so.
+    """
+    from prefect import get_client
+
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # Children inherit this.
+    try:
+        get_client(sync_client=True)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,0 +1,147 @@
+"""Commands that look at data, prepare it, or make a workspace for it."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from reid.cli.options import Json, Layout, echo_json
+from reid.errors import USER_ERROR_EXIT, ReidError
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    dataset: Annotated[
+        str | None,
+        Option(help="demo, viper, market1501, msmt17, cuhk03 or custom. [default: by the source]"),
+    ] = None,
+    source: Annotated[
+        list[str] | None, Option(help="A URL, an archive, a folder or a manifest. May be repeated.")
+    ] = None,
+    layout: Layout = None,
+    splits: Annotated[str | None, Option(help="VIPeR's trials, as a JSON file.")] = None,
+    recipe: Annotated[str, Option(help="quick, paper or strong.")] = "quick",
+) -> None:
+    """Make a workspace in which `dvc repro` works."""
+    from reid.data.checking import settle_reading
+    from reid.settings.loading import resolve
+    from reid.workspace.init import init_workspace
+
+    changes = _dataset_changes(dataset, source or [], layout)
+    data, reading = settle_reading(resolve(changes).dataset, named=dataset is not None)
+    changes |= {"dataset.name": data.name, "dataset.layout": data.layout, "dataset.splits": splits}
+    init_workspace(folder, {**changes, "recipe": recipe})
+    if reading:
+        typer.echo(f"{reading}\n")
+    typer.echo(f"Made a workspace for {data.name}. Next:")
+    typer.echo(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
+
+
+@app.command()
+def check(
+    source: list[str],
+    dataset: Annotated[
+        str | None, Option(help="Read it as this dataset. [default: by its layout]")
+    ] = None,
+    layout: Layout = None,
+    as_json: Json = False,
+) -> None:
+    """Read a dataset, and report its counts, its problems and its protocol."""
+    from reid.data.checking import check_source
+    from reid.data.decisions import read_decisions
+    from reid.report.terminal import check_text
+    from reid.settings.loading import read_changes, resolve
+    from reid.workspace.paths import Workspace
+
+    workspace, decisions = Workspace.here(), []
+    here = resolve(read_changes(workspace.params) if workspace.params.exists() else {})
+    data, named = resolve(_dataset_changes(dataset, source, layout)).dataset, dataset is not None
+    places = [[Path(s).expanduser().resolve() for s in d.sources] for d in (data, here.dataset)]
+    if places[0] == places[1] and not (dataset or layout):
+        data, named = here.dataset, True  # The workspace's own source is read as its runs read it.
+        decisions = read_decisions(workspace.decision_logs)
+    report = check_source(data, here.train.people_per_batch, named, decisions)
+    if as_json:
+        echo_json(report)
+    else:
+        typer.echo(check_text(report))
+    if not report["usable"]:
+        raise typer.Exit(USER_ERROR_EXIT)
+
+
+@app.command()
+def crop(
+    video: Annotated[Path, Argument(metavar="VIDEO_OR_FRAMES")],
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")],
+    camera: Annotated[str, Option(help="The name of the camera.")],
+    boxes: Annotated[
+        Path | None, Option(help="A tracker's MOT file. [default: detect and track]")
+    ] = None,
+    detector: Annotated[str | None, Option(help="A Hugging Face detector, or its folder.")] = None,
+    detect_every: Annotated[int | None, Option(help="Detect on every nth frame.")] = None,
+    crops_per_track: Annotated[int | None, Option(help="Most crops to keep of a track.")] = None,
+    min_height: Annotated[int | None, Option(help="Drop boxes with fewer rows of pixels.")] = None,
+    fps: Annotated[float | None, Option(min=1e-3, help="The rate of a folder of frames.")] = None,
+) -> None:
+    """Cut a few good crops of each tracked person from a video, and list them in a manifest."""
+    from reid.data.sources.video.cropping import MANIFEST, crop_video
+    from reid.data.sources.video.frames import BadVideoError
+    from reid.settings.section import validated
+    from reid.settings.video import VideoSettings
+
+    given = {
+        "detector": detector,
+        "detect_every": detect_every,
+        "crops_per_track": crops_per_track,
+        "min_height": min_height,
+    }
+    settings = validated(VideoSettings, {name: x for name, x in given.items() if x is not None})
+    if not camera.strip():
+        raise ReidError("The camera needs a name.")
+    try:
+        rows = crop_video(video, output, camera, boxes, settings, fps)
+    except BadVideoError as error:
+        raise ReidError(f"{video} cannot be cropped: {error}.") from error
+    typer.echo(f"{output / MANIFEST}: {len(rows)} crops of {rows.track_id.nunique()} tracks")
+
+
+@app.command()
+def settings(as_json: Json = False) -> None:
+    """Print every setting of this workspace, with the value that a run will use."""
+    from reid.settings.loading import effective
+    from reid.settings.writing import render_effective
+    from reid.workspace.checking import checked
+    from reid.workspace.paths import Workspace
+
+    values = effective(checked(Workspace.here()))
+    if as_json:
+        echo_json(values)
+    else:
+        typer.echo(render_effective(values))
+
+
+@app.command()
+def forget(
+    person: Annotated[str, Argument(help="A person's id, or a track as CAMERA/TRACK.")],
+    gallery: Annotated[
+        list[Path] | None, Option(help="A gallery that was made elsewhere. May be repeated.")
+    ] = None,
+) -> None:
+    """Remove one person from the workspace and its galleries, and keep them out."""
+    from reid.cli.forgetting import forget_person
+    from reid.workspace.paths import Workspace
+
+    typer.echo(forget_person(Workspace.here(), person, gallery or []))
+
+
+def _dataset_changes(name: str | None, sources: list[str], layout: str | None) -> dict[str, Any]:
+    return {
+        "dataset.name": name or ("custom" if sources else "demo"),
+        "dataset.source": sources if len(sources) > 1 else next(iter(sources), None),
+        "dataset.layout": layout,
+    }

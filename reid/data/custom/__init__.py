@@ -1,1 +1,0 @@
-"""Reading, screening and splitting the user's own crops."""

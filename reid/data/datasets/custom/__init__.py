@@ -1,0 +1,1 @@
+"""The user's own data: screening it, and splitting it."""

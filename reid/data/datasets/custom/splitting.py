@@ -1,0 +1,97 @@
+"""A split that stays put: a person's subset follows from their id alone.
+
+Unlabelled images are trained on, unless they may show a held-out person. Then they are `reserve`.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from reid.data.protocol import GROUP_COLUMNS, RULES, Protocol
+from reid.data.splits import MIN_PEOPLE, Split, hash_fraction
+from reid.data.tracks import clocks, track_names, unit_names
+from reid.errors import ReidError
+
+SHARES = {"train": 0.6, "validation": 0.1, "gate": 0.15, "test": 0.15}
+
+
+def side_of(subset: "pd.Series[str]") -> "pd.Series[str]":
+    return subset.replace({"query": "test", "gallery": "test"})
+
+
+def drawn_subset(person: str, shares: Mapping[str, float] = SHARES) -> str:
+    bounds = np.cumsum(list(shares.values()))[:-1]
+    return list(shares)[np.searchsorted(bounds, hash_fraction(person, "subset"), "right")]
+
+
+def person_subsets(index: pd.DataFrame) -> dict[str, str]:
+    """What the manifest says, else what the id's hash says."""
+    given = side_of(index.subset).groupby(index.person_id).first()
+    return {person: drawn_subset(person) for person in given.index} | given.dropna().to_dict()
+
+
+def split_people(index: pd.DataFrame, rule: str, guard_seconds: float) -> Split:
+    unlabelled = index[index.person_id.isna()]
+    rows = index.drop(unlabelled.index).sort_values(["person_id", "digest"])
+    group = rows[GROUP_COLUMNS[rule]]
+    subset = rows.person_id.map(person_subsets(rows)).astype("str")
+    if unlabelled.empty:
+        scorable = group.groupby(rows.person_id).transform("nunique") > 1
+        # A manifest that assigns everybody may do without validation and gate people.
+        needed = ["train", "test"] if rows.subset.notna().all() else list(SHARES)
+        _require_enough(rows.person_id, subset.where(scorable | (subset == "train")), needed, rule)
+    side = _is_query(rows.person_id, group).map({True: "query", False: "gallery"})
+    side = rows.subset.where(rows.subset.isin(["query", "gallery"]), side)
+    rows = rows.assign(subset=subset.mask(subset == "test", side))
+
+    # An unlabelled image that is given as `gallery` stays there, as a distractor.
+    given = unlabelled.subset.fillna("train")
+    given = given.where(given.isin(["train", "gallery"]), "reserve")
+    risky = _may_show(unlabelled, rows[rows.subset != "train"], guard_seconds)
+    unlabelled = unlabelled.assign(subset=given.mask(risky & (given == "train"), "reserve"))
+    everything = pd.concat([rows, unlabelled]).assign(trial=0)
+    return Split(everything, Protocol("custom", f"cross-{rule}", rule))
+
+
+def _may_show(
+    unlabelled: pd.DataFrame, held_out: pd.DataFrame, seconds: float
+) -> "pd.Series[bool]":
+    """Whole tracks that are a held-out person's own, or come within `seconds` of one of theirs.
+
+    A tracker that loses somebody gives them a new track moments later, on this camera or the next.
+    """
+    near = track_names(unlabelled).isin(track_names(held_out).dropna())
+    theirs = held_out.dropna(subset="time")
+    for clock, sightings in theirs.time.groupby(clocks(theirs)):
+        times = unlabelled.time[clocks(unlabelled) == clock].dropna()
+        known = np.sort(sightings.to_numpy())
+        first = np.searchsorted(known, times - seconds, "left")
+        last = np.searchsorted(known, times + seconds, "right")
+        near.loc[times.index[last > first]] = True
+    return near.groupby(unit_names(unlabelled)).transform("any")
+
+
+def _is_query(person: "pd.Series[str]", group: "pd.Series[str]") -> "pd.Series[bool]":
+    """The first image of each group that has more; failing that, the person's first image."""
+    by_group = person.groupby([person, group.fillna("")])
+    chosen = (by_group.cumcount() == 0) & (by_group.transform("size") > 1)
+    first = ~person.duplicated() & person.duplicated(keep=False)
+    return chosen | (first & ~chosen.groupby(person).transform("any"))
+
+
+def _require_enough(
+    person: "pd.Series[str]", subset: "pd.Series[str]", needed: list[str], rule: str
+) -> None:
+    counts = {name: person[subset == name].nunique() for name in needed}
+    if min(counts.values()) >= MIN_PEOPLE:
+        return
+    more = max(math.ceil((2 * MIN_PEOPLE - counts[name]) / SHARES[name]) for name in needed)
+    raise ReidError(
+        f"Too few people: {person.nunique()} people in {len(person)} images give "
+        f"{', '.join(f'{count} for {name}' for name, count in counts.items())}, and each subset "
+        f"needs {MIN_PEOPLE}. A held-out person counts only if they have a match, and "
+        f"{RULES[rule]}. About {person.nunique() + more} people are needed. Add people, or "
+        "assign subsets in a manifest."
+    )

@@ -1,0 +1,1 @@
+"""Reading a source: archives, path patterns, manifests and video."""

@@ -1,0 +1,82 @@
+"""Reading one source of own data, by its manifest, by its paths, or from its videos."""
+
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from reid.data.images import SUFFIXES
+from reid.data.listing import Entry, Listing, Problem
+from reid.data.sources.archives import MANIFEST_SUFFIXES, files_under
+from reid.data.sources.guessing import guess_layout
+from reid.data.sources.manifest import is_manifest, read_manifest
+from reid.data.sources.patterns import UNLABELLED, Layout
+from reid.data.sources.video.folder import VIDEO, ReadOptions, read_videos
+from reid.data.sources.video.frames import VIDEO_SUFFIXES
+from reid.errors import ReidError
+
+MANIFEST = "manifest"
+IMAGES = SUFFIXES | {".heic", ".heif", ".jxl"}  # Those that cannot be read are named as broken.
+
+
+class EmptySourceError(ReidError):
+    pass
+
+
+def scan_source(
+    source: Path, cache: Path, layout: str | None = None, options: ReadOptions | None = None
+) -> Listing:
+    """By `layout`, which may also be "manifest" or "video"; else by the one sensible reading."""
+    if source.is_file():
+        if source.suffix.lower() in IMAGES:
+            return Listing([Entry(source, source.name)], layout=UNLABELLED)
+        if layout not in (None, MANIFEST):
+            raise ReidError(f"{source} is a manifest, and takes no layout. Leave the layout out.")
+        return read_manifest(source, cache)
+    files, problems = _legible(source, files_under(source))
+    images = [file for file in files if file.suffix.lower() in IMAGES]
+    others = [file for file in files if file.suffix.lower() not in IMAGES]
+    manifest = _find_manifest(source, others) if layout in (None, MANIFEST) else None
+    videos = [file for file in others if file.suffix.lower() in VIDEO_SUFFIXES]
+    if manifest:
+        listing = read_manifest(source / manifest, cache)
+        others.remove(manifest)
+        if unlisted := [file for file in images if source / file not in listing.files]:
+            listing.ignored.append(f"{len(unlisted)} unlisted images, such as {unlisted[0]}")
+    elif layout == MANIFEST:
+        raise ReidError(f"{source} is read by its manifest, and holds none now. Put it back.")
+    elif videos and (layout == VIDEO or (layout is None and len(videos) >= len(images))):
+        listing = read_videos(source, videos, cache, options or ReadOptions())
+        others = [file for file in files if source / file not in listing.files]
+    elif not images or layout == VIDEO:
+        raise EmptySourceError(
+            f"{source} holds no images, videos or manifest to read. Check the path."
+        )
+    else:
+        listing = Layout(layout or guess_layout(source, images)).read(source, images)
+    listing.problems += problems
+    examples = {file.suffix.lower(): file for file in reversed(others)}
+    for suffix, count in Counter(file.suffix.lower() for file in others).items():
+        listing.ignored.append(f"{count} other files, such as {examples[suffix]}")
+    return listing
+
+
+def _legible(root: Path, files: list[PurePosixPath]) -> tuple[list[PurePosixPath], list[Problem]]:
+    """Without names that are not UTF-8, and without links to folders that are gone."""
+    kept, problems = [], []
+    for file in files:
+        shown = str(file).encode(errors="replace").decode()
+        if shown != str(file):
+            problems.append(Problem("broken", f"{shown}: its name is not UTF-8. Rename it"))
+        elif file.suffix.lower() not in IMAGES and not (root / file).exists():
+            problems.append(Problem("fatal", f"{file} is a link to nothing. Mend or remove it"))
+        else:
+            kept.append(file)
+    return kept, problems
+
+
+def _find_manifest(root: Path, files: list[PurePosixPath]) -> PurePosixPath | None:
+    tables = [file for file in files if file.suffix.lower() in MANIFEST_SUFFIXES]
+    manifests = [table for table in tables if is_manifest(root / table)]
+    if len(manifests) > 1:
+        names = ", ".join(map(str, manifests[:10]))
+        raise ReidError(f"{root} holds several manifests: {names}. Give one as the source.")
+    return manifests[0] if manifests else None

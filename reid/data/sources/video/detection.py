@@ -1,0 +1,103 @@
+"""Finding and following people where no boxes are given: a Hugging Face detector, and ByteTrack."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reid.arrays import Floats, Pixels
+from reid.data.sources.video.frames import Frames
+from reid.data.sources.video.mot import BOX, COLUMNS
+from reid.errors import ReidError, require_extra
+from reid.progress import Progress
+from reid.settings.video import VideoSettings
+
+LEAST_CONFIDENCE = 0.3
+# Each frame's number, its boxes' corners (n, 4), and their confidences (n,).
+Detections = Iterable[tuple[int, Floats, Floats]]
+
+
+class Detector:
+    def __init__(self, name: str) -> None:
+        require_extra("video", "transformers")
+        import torch
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            self.processor = transformers.AutoImageProcessor.from_pretrained(name)
+            self.model = transformers.AutoModelForObjectDetection.from_pretrained(
+                name, use_safetensors=True
+            )
+        except (OSError, ValueError) as error:
+            raise ReidError(f"The detector {name} cannot be loaded: {error}") from error
+        labels = self.model.config.id2label.items()
+        self.people = [n for n, label in labels if label.lower() in ("person", "pedestrian")]
+        if not self.people:
+            raise ReidError(f"The detector {name} has no class named person. Choose another.")
+        self.model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+
+    def __call__(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        import torch
+
+        inputs = self.processor(images=np.ascontiguousarray(pixels), return_tensors="pt")
+        with torch.inference_mode():
+            outputs = self.model(**inputs.to(self.model.device))
+        [found] = self.processor.post_process_object_detection(
+            outputs, threshold=LEAST_CONFIDENCE, target_sizes=[pixels.shape[:2]]
+        )
+        person = np.isin(found["labels"].cpu(), self.people)
+        return found["boxes"].cpu().numpy()[person], found["scores"].cpu().numpy()[person]
+
+
+def detect_and_track(frames: Frames, settings: VideoSettings) -> pd.DataFrame:
+    """The people's boxes, with the columns of a MOT file."""
+    return _track(_detect(frames, settings), frames.rate / settings.detect_every)
+
+
+def track_detections(boxes: pd.DataFrame, frames: Frames) -> pd.DataFrame:
+    """Give ids to a detector's boxes. Scores that are not probabilities are all trusted alike."""
+    probabilities = boxes.confidence.between(0, 1).all()
+    corners = boxes[BOX].to_numpy(copy=True)
+    corners[:, 2:] += corners[:, :2]
+    confidence = boxes.confidence.to_numpy() if probabilities else np.ones(len(boxes))
+    stops = np.searchsorted(
+        boxes.frame, np.arange(min(boxes.frame.max(), frames.count) + 1), "right"
+    )
+    spans = [slice(*stops[n - 1 : n + 1]) for n in range(1, len(stops))]
+    return _track(((n, corners[s], confidence[s]) for n, s in enumerate(spans, 1)), frames.rate)
+
+
+def _detect(frames: Frames, settings: VideoSettings) -> Iterator[tuple[int, Floats, Floats]]:
+    detector, progress = _detector(settings.detector), Progress("detecting", frames.count)
+    for frame in frames:
+        if (frame.number - 1) % settings.detect_every == 0:
+            corners, confidence = detector(frame.pixels())
+            yield frame.number, corners, confidence
+        progress.advance()
+
+
+@cache
+def _detector(name: str) -> Any:
+    return Detector(name)
+
+
+def _track(detections: Detections, rate: float) -> pd.DataFrame:
+    require_extra("video", "trackers")
+    import supervision
+    from trackers import ByteTrackTracker
+
+    tracker, rows = ByteTrackTracker(frame_rate=rate), [np.empty((0, len(COLUMNS)))]
+    for number, corners, confidence in detections:
+        tracked = tracker.update(supervision.Detections(corners, confidence=confidence))
+        ids = np.asarray(tracked.tracker_id)
+        if (known := ids >= 0).any():
+            start, end = np.hsplit(tracked.xyxy[known], 2)
+            scores = np.asarray(tracked.confidence)[known]
+            numbers = np.full(len(start), number)
+            rows.append(np.column_stack([numbers, ids[known] + 1, start, end - start, scores]))
+    boxes = pd.DataFrame(np.concatenate(rows), columns=COLUMNS)
+    return boxes.astype({"frame": "int64", "track": "int64"})

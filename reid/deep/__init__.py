@@ -1,1 +1,0 @@
-"""The two-branch network: its layers, losses, training and use."""

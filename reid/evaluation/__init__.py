@@ -1,0 +1,1 @@
+"""Scoring embeddings, and all that is decided by their scores."""

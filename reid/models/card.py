@@ -1,0 +1,54 @@
+"""The JSON half of a model folder: what the model is."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from reid.errors import ReidError
+from reid.storage.digests import digest_of, file_digest
+from reid.storage.files import read_json, write_json
+from reid.storage.versions import stamped, unstamped
+
+CARD, WEIGHTS = "model.json", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """kind: `network`, `lomo`, `fusion` or `onnx`.
+    settings: all that is needed to rebuild the model and to preprocess for it.
+    digest: of the settings and the weights. Vectors are comparable only under one digest.
+    key: of the settings, code and data that made the model. It finds the model's MLflow run.
+    """
+
+    kind: str
+    settings: dict[str, Any]
+    digest: str = ""
+    key: str = ""
+    threshold: dict[str, Any] | None = None
+    history: list[dict[str, float]] = field(default_factory=list)
+    chosen: list[dict[str, Any]] = field(default_factory=list)
+
+    def write(self, folder: Path) -> "ModelCard":
+        """Write the card beside the weights, and return it with its digest."""
+        digest = digest_of([self.settings, file_digest(folder / WEIGHTS)])
+        write_json(folder / CARD, stamped({**asdict(self), "digest": digest}))
+        return self.read(folder)
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelCard":
+        if not (folder / CARD).is_file():
+            raise ReidError(
+                f"{folder} is not a model folder: it has no {CARD}. Name one such as "
+                "models/two_branch, or an MLflow URI such as models:/reid@champion."
+            )
+        return cls(**unstamped(read_json(folder / CARD), folder / CARD))
+
+    def require_weights(self, folder: Path) -> Path:
+        if digest_of([self.settings, file_digest(folder / WEIGHTS)]) != self.digest:
+            raise ReidError(f"The model in {folder} is damaged or was edited. Restore it.")
+        return folder / WEIGHTS
+
+
+def trial_folder(folder: Path, trial: int) -> Path:
+    """A model folder is of the first trial, and holds those of any others."""
+    return folder / f"trial-{trial}" if trial else folder

@@ -1,0 +1,166 @@
+"""The two-branch network.
+
+image → trunk ─┬─ last stage → pool → 1×1 conv, BN ─ one global vector
+               └─ cut into stripes → last stage → pool → 1×1 conv, BN ─ a vector a stripe
+
+In a ResNet the trunk is the stem and layer1–3, and the last stage is layer4. Li, Yang and Chen,
+"A Feature Extraction Method for Person Re-identification Based on a Two-branch CNN", 2020.
+"""
+
+import copy
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from reid.errors import ReidError
+from reid.models.deep.backbones import Backbone, build_backbone
+from reid.settings.network import RESNET_ROW_HEIGHT, NetworkSettings
+
+POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
+    # Not `amax`: its gradient looks for the maximum among the activations again. Compiled in
+    # bfloat16 they are rounded by then, none is equal to it, and the gradient is NaN.
+    "max": lambda maps: maps.flatten(2).max(2).values,
+    "average": lambda maps: maps.mean((2, 3)),
+    "gem": lambda maps: maps.clamp(min=1e-6).pow(3).mean((2, 3)).pow(1 / 3),
+}
+
+
+class Branch(nn.Module):
+    """A copy of the last stage that all stripes share, and a reduction for each stripe."""
+
+    def __init__(
+        self, last_stage: nn.Module, channels: int, stripes: int, settings: NetworkSettings
+    ) -> None:
+        super().__init__()
+        self.stripes, self.pooling = stripes, settings.pooling
+        self.layer4 = copy.deepcopy(last_stage)  # Saved models have it under a ResNet's name.
+        plain = settings.branches == "plain"
+        self.dim = channels if plain else settings.dim
+        # On a pooled map, a 1×1 convolution is a matrix product.
+        weight = torch.randn(stripes, channels, self.dim) / channels**0.5
+        self.reduction = None if plain else nn.Parameter(weight)
+        self.norm = nn.Identity() if plain else nn.BatchNorm1d(stripes * self.dim)
+
+    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps (N, C, H, W) to vectors (N, stripes × dim), before and after batch norm."""
+        channels, height, width = map(int, maps.shape[1:])
+        # In channels-last memory, folding the stripes into the batch copies nothing.
+        folded = maps.permute(0, 2, 3, 1).reshape(-1, height // self.stripes, width, channels)
+        pooled = POOLINGS[self.pooling](self.layer4(folded.permute(0, 3, 1, 2)).float())
+        if self.reduction is not None:
+            by_stripe = pooled.reshape(-1, self.stripes, self.reduction.shape[1]).transpose(0, 1)
+            reduced = (by_stripe @ self.reduction).transpose(0, 1)
+            pooled = reduced.reshape(-1, self.stripes * self.dim).float()
+        return pooled, self.norm(pooled)
+
+
+class TwoBranch(nn.Module):
+    """Takes pixels (N, H, W, 3) from 0 to 255, so that standardising them is part of the model."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self, settings: NetworkSettings, backbone_weights: Mapping[str, Tensor] | None = None
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        backbone = build_backbone(settings, backbone_weights)
+        self.trunk, self.layers = backbone.trunk, backbone.layers
+        if settings.last_stride == 1:
+            _remove_stride(backbone.last_stage)
+        stripes = {"both": [1, settings.stripes], "local": [settings.stripes]}
+        counts = stripes.get(settings.branches, [1])
+        rows, channels = _trial_run(backbone, max(counts), settings)
+        self.rows_per_stripe = rows if backbone.any_size else None
+        branches = [Branch(backbone.last_stage, channels, count, settings) for count in counts]
+        self.branches = nn.ModuleList(branches)
+        self.heads, self.dim = sum(counts), branches[0].dim
+        self.register_buffer("mean", 255 * torch.tensor(backbone.mean))
+        self.register_buffer("std", 255 * torch.tensor(backbone.std))
+        self.train()
+
+    def forward(self, pixels: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each branch's vectors, before and after batch norm."""
+        return self._branches(self._standardised(pixels))
+
+    def _standardised(self, pixels: Tensor) -> Tensor:
+        return ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+
+    def _branches(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
+        maps = self.trunk(images)
+        return [branch(maps) for branch in self.branches]
+
+    def vectors(self, pixels: Tensor) -> Tensor:
+        """All vectors side by side, (N, heads × dim)."""
+        return torch.cat([after for _, after in self(pixels)], 1)
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        """The test-time embedding, (N, heads × dim)."""
+        return self.embed_standardised(self._standardised(pixels))
+
+    def embed_standardised(self, images: Tensor) -> Tensor:
+        """The same, of images (N, 3, H, W) that are standardised already."""
+        length = self.heads * self.dim
+        if self.settings.mirror:
+            images = torch.cat([images, images.flip(3)])
+        embedding = torch.cat([after for _, after in self._branches(images)], 1)
+        if self.settings.mirror:
+            embedding = embedding.reshape(2, -1, length).mean(0)
+        if self.settings.normalise:
+            by_head = embedding.reshape(-1, self.dim)
+            lengths = (by_head * by_head).sum(1, keepdim=True).sqrt().clamp(min=1e-12)
+            embedding = (by_head / lengths).reshape(-1, length) / self.heads**0.5
+        return embedding
+
+    def smaller_input(self, scale: float) -> tuple[int, int]:
+        """The (height, width) nearest to `scale` times the input's that the branches can take."""
+        height, width = self.settings.height, self.settings.width
+        if self.rows_per_stripe is None:
+            return height, width
+        # A last stage halves its maps, so it needs two rows and two columns.
+        rows = min(max(round(scale * self.rows_per_stripe), 2), self.rows_per_stripe)
+        share = rows / self.rows_per_stripe
+        return round(share * height), max(round(share * width), min(width, 2 * RESNET_ROW_HEIGHT))
+
+    def reductions(self) -> list[Tensor]:
+        return [weight for name, weight in self.named_parameters() if name.endswith(".reduction")]
+
+    def freeze(self, layers: int) -> None:
+        """Keep the weights of the stem and the first `layers` − 1 stages. Statistics adapt."""
+        if layers > len(self.layers):
+            raise ReidError(
+                f"train.frozen_layers is {layers}, and the trunk of {self.settings.backbone} has "
+                f"{len(self.layers)}."
+            )
+        for layer in self.layers[:layers]:
+            layer.requires_grad_(False)
+
+
+def _remove_stride(stage: nn.Module) -> None:
+    for module in stage.modules():
+        if isinstance(module, nn.Conv2d) and module.stride == (2, 2):
+            module.stride = (1, 1)
+        elif isinstance(module, nn.AvgPool2d) and module.stride in (2, (2, 2)):
+            module.kernel_size, module.stride, module.padding = 1, 1, 0
+
+
+@torch.no_grad()
+def _trial_run(backbone: Backbone, stripes: int, settings: NetworkSettings) -> tuple[int, int]:
+    """A stripe's rows as it leaves the trunk, and its channels as it leaves the last stage."""
+    size = f"{settings.backbone} at {settings.height} × {settings.width}"
+    try:
+        maps = backbone.trunk.eval()(torch.zeros(1, 3, settings.height, settings.width))
+        if (rows := maps.shape[2]) % stripes:
+            raise ReidError(
+                f"The trunk of {size} gives {rows} rows, which cannot be cut into {stripes} "
+                "stripes. Change network.height or network.stripes."
+            )
+        stripe = maps[:, :, : rows // stripes]
+        return stripe.shape[2], backbone.last_stage.eval()(stripe).shape[1]
+    except RuntimeError as error:
+        raise ReidError(
+            f"{size} does not run on {stripes} stripe(s) with a last stride of "
+            f"{settings.last_stride}: {error}"
+        ) from error

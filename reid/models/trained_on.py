@@ -1,0 +1,97 @@
+"""Whom a model and its ancestors have trained on.
+
+A person is an id within a source. Two sites may both have a person 7, so an id counts only where
+the source is shown to be the same: it is in the same place, or it shares an image.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from reid.storage.files import read_json, write_json
+from reid.storage.versions import stamped, unstamped
+
+FILE = "trained_on.json"
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One source's people, as DATASET/ID, their images' digests, and the digests of its places."""
+
+    people: frozenset[str]
+    images: frozenset[str]
+    places: frozenset[str] = frozenset()
+
+    def is_same_source(self, images: Iterable[str], places: Iterable[str]) -> bool:
+        return not (self.images.isdisjoint(images) and self.places.isdisjoint(places))
+
+
+@dataclass(frozen=True)
+class TrainedOn:
+    sources: tuple[Seen, ...] = ()
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, dataset: str, places: Iterable[str] = ()) -> "TrainedOn":
+        people = frozenset(_qualified(rows, dataset).dropna())
+        return cls((Seen(people, frozenset(rows.digest), frozenset(places)),))
+
+    def __or__(self, other: "TrainedOn") -> "TrainedOn":
+        sources = list(self.sources)
+        for new in other.sources:
+            for old in [s for s in sources if s.is_same_source(new.images, new.places)]:
+                sources.remove(old)
+                new = Seen(
+                    old.people | new.people, old.images | new.images, old.places | new.places
+                )
+            sources.append(new)
+        return TrainedOn(tuple(sources))
+
+    def assumed_at(self, places: Iterable[str]) -> "TrainedOn":
+        """With these places for the sources that recorded none, as those of version 0.2 did not."""
+        known = frozenset(places)
+        return TrainedOn(tuple(Seen(s.people, s.images, s.places or known) for s in self.sources))
+
+    def knows(
+        self, rows: pd.DataFrame, dataset: str, places: Collection[str] = ()
+    ) -> "pd.Series[bool]":
+        """True for all rows of a person seen before, under this id or, by their images, another.
+
+        `rows` must be all of one source, so that any image which it shares is found.
+        """
+        seen = pd.Series(False, rows.index)
+        for source in self.sources:
+            if source.is_same_source(rows.digest, places):
+                seen |= _qualified(rows, dataset).isin(source.people)
+                seen |= rows.digest.isin(source.images)
+        return seen | rows.person_id.isin(rows.person_id[seen].dropna())
+
+    def write(self, folder: Path) -> None:
+        """`people` and `images` list everything, and each source has its positions in them."""
+        people: list[str] = []
+        images: list[str] = []
+        sources = []
+        for source in self.sources:
+            people += sorted(source.people)
+            images += sorted(source.images)
+            ends = {"people_end": len(people), "images_end": len(images)}
+            sources.append({"places": sorted(source.places), **ends})
+        write_json(folder / FILE, stamped({"people": people, "images": images, "sources": sources}))
+
+    @classmethod
+    def read(cls, folder: Path) -> "TrainedOn":
+        fields = unstamped(read_json(folder / FILE), folder / FILE)
+        people, images = fields["people"], fields["images"]
+        whole = {"places": [], "people_end": len(people), "images_end": len(images)}
+        sources, people_start, images_start = [], 0, 0
+        for source in fields.get("sources", [whole]):
+            own_people = frozenset(people[people_start : source["people_end"]])
+            own_images = frozenset(images[images_start : source["images_end"]])
+            sources.append(Seen(own_people, own_images, frozenset(source["places"])))
+            people_start, images_start = source["people_end"], source["images_end"]
+        return cls(tuple(sources))
+
+
+def _qualified(rows: pd.DataFrame, dataset: str) -> "pd.Series[str]":
+    return dataset.split("-")[0] + "/" + rows.person_id

@@ -1,0 +1,1 @@
+"""Galleries: building them and searching them."""

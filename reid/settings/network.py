@@ -1,0 +1,49 @@
+"""Settings of the network's shape. The defaults are the paper's; recipes list their differences."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from reid.settings.section import Section
+
+RESNET_ROW_HEIGHT = 16
+# These change how trained weights embed, and play no part in training them.
+INFERENCE = ("normalise", "mirror")
+
+
+class NetworkSettings(Section):
+    """The network's shape, and how it embeds at test time."""
+
+    backbone: str = "resnet50"
+    """a ResNet such as resnet50, a timm name, or package.module:function; see docs/backbones.md"""
+    height: int = Field(default=384, ge=32, le=1024)
+    """height of the input in pixels; for a ResNet, a multiple of 16 × stripes"""
+    width: int = Field(default=128, ge=16, le=1024)
+    """width of the input in pixels; time grows with height × width"""
+    branches: Literal["both", "global", "local", "plain"] = "both"
+    """both, or for an ablation: global, local, or plain (a ResNet's pooled last layer)"""
+    stripes: PositiveInt = 6
+    """horizontal stripes into which the local branch cuts the body, each with its own vector"""
+    dim: PositiveInt = 256
+    """length of each vector; lower it for smaller galleries"""
+    last_stride: Literal[1, 2] = 2
+    """stride of the last stage: 2, or 1 for finer maps at more cost"""
+    drop_path: float = Field(default=0, ge=0, lt=1)
+    """chance that training skips a block of a timm network; raise it if a large one overfits"""
+    pooling: Literal["max", "average", "gem"] = "max"
+    """how a map becomes a vector: max, average or gem"""
+    normalise: bool = False
+    """scale each vector to unit length when embedding; changing it does not retrain"""
+    mirror: bool = False
+    """average with the mirrored image, at twice the time; changing it does not retrain"""
+
+    @model_validator(mode="after")
+    def _stripes_divide_the_height(self) -> Self:
+        step = RESNET_ROW_HEIGHT * self.stripes
+        resnet = self.backbone.startswith(("resnet", "tiny")) and ":" not in self.backbone
+        if resnet and self.branches in ("both", "local") and self.height % step:
+            raise ValueError(
+                f"a height of {self.height} cannot be cut into {self.stripes} stripes. "
+                f"Make network.height a multiple of {step}, or change network.stripes"
+            )
+        return self

@@ -1,0 +1,36 @@
+"""Naming a method's MLflow run so that a person can tell it from the others."""
+
+from typing import Any
+
+from reid.settings.loading import effective, resolve
+from reid.settings.schema import FUSION, NETWORK, Settings
+from reid.settings.training import HARDWARE, Training
+
+LONGEST = 120
+
+
+def describe_method(settings: Settings, method: str) -> tuple[str, dict[str, Any]]:
+    """The run's name, which lists what differs from the recipe, and all the method's settings."""
+    params = _params(settings, method)
+    recipe = resolve({"recipe": settings.recipe, "dataset.name": settings.dataset.name})
+    usual = _params(recipe, method)
+    words = [method, settings.recipe] if method == NETWORK else [method]
+    for key, value in params.items():
+        if value != usual[key]:
+            words.append(f"{key.split('.')[-1]}={value}")
+    return " ".join(words)[:LONGEST], params
+
+
+def _params(settings: Settings, method: str) -> dict[str, Any]:
+    """Without the hardware's, which a model that is only restored has not run under."""
+    if method == FUSION:
+        return {"methods.fuse": "+".join(settings.methods.fuse)}
+    if method == NETWORK:
+        wanted = {"recipe", "dataset.labels", *Training.model_fields}
+    else:
+        wanted = {"lomo", method.removeprefix("lomo_"), "seed"}
+    return {
+        key: value
+        for key, value in effective(settings).items()
+        if {key, key.split(".")[0]} & wanted and key.removeprefix("train.") not in HARDWARE
+    }

@@ -1,0 +1,1 @@
+"""Files on disk: atomic writes, Parquet, digests, format versions and permissions."""

@@ -1,0 +1,1 @@
+"""All that talks to MLflow: runs, the registry and its champions."""

@@ -1,0 +1,1 @@
+"""Training the network. `reid.training.fit` is the way in."""

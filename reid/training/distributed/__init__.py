@@ -1,0 +1,1 @@
+"""Training and embedding in several processes, through torchrun."""

@@ -1,0 +1,33 @@
+"""From a source to a model folder in one call, for a notebook."""
+
+import tempfile
+from pathlib import Path
+
+from reid.data.datasets import open_dataset
+from reid.data.intake import make_split, take_in
+from reid.data.listing import Contents, read_from_disk
+from reid.data.sources.video.folder import ReadOptions
+from reid.errors import ReidError
+from reid.settings.loading import resolve
+from reid.settings.recipes import Changes
+from reid.storage.files import atomic
+from reid.training.fit import Examples, fit
+
+
+def fit_source(changes: Changes, output: Path) -> None:
+    """On the people whom the pipeline would train on, so that the others can still score it."""
+    settings = resolve(changes)
+    if output.exists():
+        raise ReidError(f"{output} exists already. Choose another folder for the model.")
+    with tempfile.TemporaryDirectory() as scratch:
+        dataset = open_dataset(settings.dataset, ReadOptions(settings.video))
+        intake = take_in(dataset, Path(scratch))
+        intake.require_usable()
+        contents = Contents(intake.index, read_from_disk, intake.listing.test_people)
+        split = make_split(dataset, contents, intake.official)
+        rows = split.fitting(0, settings.train.refit).sort_values(["person_id", "digest"])
+        examples = Examples(rows, read_from_disk, split.protocol.dataset, tuple(dataset.places))
+        start = Path(settings.train.start_from).expanduser() if settings.train.start_from else None
+        fitted = fit(examples, settings.training, Path(scratch, "work"), start=start)
+    with atomic(output) as folder:
+        fitted.save(folder)

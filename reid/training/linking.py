@@ -1,0 +1,119 @@
+"""Linking tracks into groups that probably show one person.
+
+Tracks of one camera look alike, whoever they show. So each camera's mean is taken off, and
+neighbours are sought apart within a camera and across cameras (Chen et al., "CA-Jaccard", CVPR
+2024). Two tracks are alike if they have the same mutual neighbours. Average linkage then joins
+them. Every matrix of tracks × tracks is sparse.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from reid.arrays import Floats, Ints
+from reid.data.tracks import Tracks
+from reid.evaluation.neighbours import nearest
+
+# Neighbours within the camera and across cameras. One person has fewer tracks than bare crops.
+FOR_TRACKS, FOR_CROPS = (2, 8), (5, 20)
+RIDGE = 3
+LEAST_OVERLAP = 0.05
+BLOCK = 8192
+NEVER = -1e9
+
+
+def track_vectors(first: Floats, last: Floats, tracks: Tracks) -> Floats:
+    """A unit vector for each track, from the vectors (T, D) of two of its images.
+
+    What changes within a track, such as pose, says nothing about who it is, and is scaled down.
+    """
+    vectors = (first + last) / 2
+    for camera in np.unique(tracks.camera):
+        if (seen := tracks.camera == camera).sum() > 1:
+            vectors[seen] -= vectors[seen].mean(0)
+    changes = first - last
+    if changes.any():
+        variances, axes = np.linalg.eigh(changes.T @ changes)
+        vectors = vectors @ (axes / np.sqrt(variances / variances.mean() + RIDGE))
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+    return unit
+
+
+def link_tracks(vectors: Floats, tracks: Tracks, threshold: float) -> Ints:
+    """Each track's group. Labelled people, and tracks that are `apart`, are never joined."""
+    first, second = np.concatenate([tracks.apart, tracks.apart[:, ::-1]]).T
+    forbidden = csr_array((np.full(len(first), NEVER), (first, second)), (len(tracks),) * 2)
+    sums = likeness(vectors, tracks) + forbidden
+    unlabelled = tracks.person.max() + 1 + np.arange(len(tracks))
+    groups = merged = _renumbered(np.where(tracks.person >= 0, tracks.person, unlabelled))
+    while True:
+        members = csr_array((np.ones(len(merged), np.float32), (np.arange(len(merged)), merged)))
+        sums = members.T @ sums @ members
+        labelled = np.bincount(groups, tracks.person >= 0) > 0
+        partner = _best_partners(sums.tocsr(), np.bincount(groups), labelled, threshold)
+        own = np.arange(len(partner))
+        mutual = (partner[partner] == own) & (partner != own)
+        if not mutual.any():
+            return groups
+        merged = _renumbered(np.where(mutual, np.minimum(partner, own), own))
+        groups = merged[groups]
+
+
+def likeness(vectors: Floats, tracks: Tracks) -> csr_array:
+    """From 0 to 1: how far two tracks' neighbourhoods overlap."""
+    mostly_crops = len(tracks.of_image) < 1.2 * len(tracks)
+    within, across = FOR_CROPS if mostly_crops else FOR_TRACKS
+    near, nearest_few = _neighbours(vectors, tracks.camera, within, across)
+    neighbourhoods = nearest_few @ _unit_rows(near.multiply(near.T).tocsr())
+    neighbourhoods = _unit_rows(neighbourhoods)
+    blocks = []
+    for start in range(0, len(tracks), BLOCK):
+        block = neighbourhoods[start : start + BLOCK] @ neighbourhoods.T
+        block.data[block.data < LEAST_OVERLAP] = 0
+        block.eliminate_zeros()
+        blocks.append(block)
+    return vstack(blocks, "csr")
+
+
+def _neighbours(vectors: Floats, cameras: Ints, within: int, across: int) -> list[csr_array]:
+    """Each track's nearest, itself included; and the nearest quarter of those."""
+    if len(set(cameras)) == 1:
+        within += across
+    found = []
+    for camera in np.unique(cameras):
+        own, others = np.flatnonzero(cameras == camera), np.flatnonzero(cameras != camera)
+        for pool, count in ((own, within + 1), (others, across)):
+            if len(pool):
+                index = pool[nearest(vectors[own], vectors[pool], count)[0]]
+                rank = np.tile(np.arange(index.shape[1]), len(own))
+                found.append((np.repeat(own, index.shape[1]), index.ravel(), rank < count / 4))
+    rows, columns, among_first = map(np.concatenate, zip(*found, strict=True))
+    shape = (len(vectors),) * 2
+    return [
+        csr_array((np.ones(kept.sum(), np.float32), (rows[kept], columns[kept])), shape)
+        for kept in (np.ones_like(among_first), among_first)
+    ]
+
+
+def _best_partners(
+    sums: csr_array, sizes: Ints, labelled: NDArray[np.bool_], threshold: float
+) -> Ints:
+    """For each group, the one with the greatest mean likeness past the threshold; else itself."""
+    rows, columns = np.repeat(np.arange(len(sizes)), np.diff(sums.indptr)), sums.indices
+    means = sums.data / (sizes[rows] * sizes[columns])
+    allowed = (means >= threshold) & (rows != columns) & ~(labelled[rows] & labelled[columns])
+    rows, columns, means = rows[allowed], columns[allowed], means[allowed].round(5)
+    order = np.lexsort((columns, -means, rows))
+    choosers, best = np.unique(rows[order], return_index=True)
+    partner = np.arange(len(sizes))
+    partner[choosers] = columns[order[best]]
+    return partner
+
+
+def _unit_rows(matrix: csr_array) -> csr_array:
+    lengths = np.sqrt(matrix.power(2).sum(1)).clip(1e-12)
+    return matrix.multiply(1 / lengths[:, None]).tocsr()
+
+
+def _renumbered(names: Ints) -> Ints:
+    return np.unique(names, return_inverse=True)[1]

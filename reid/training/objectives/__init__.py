@@ -1,0 +1,17 @@
+"""Objectives: what the network learns from labelled people, and from tracks or bare crops."""
+
+from reid.arrays import Ints
+from reid.data.tracks import Tracks
+from reid.settings.training import LossSettings
+from reid.training.objectives.base import Objective
+from reid.training.objectives.labelled import LabelledObjective
+from reid.training.objectives.unlabelled import TrackObjective
+
+# Each image's person, from 0 without gaps; or, if some are not known, its track.
+Supervision = Ints | Tracks
+
+
+def new_objective(known: Supervision, settings: LossSettings, heads: int, dim: int) -> Objective:
+    if isinstance(known, Tracks):
+        return TrackObjective(settings, heads, dim, known)
+    return LabelledObjective(settings, heads, dim, known)

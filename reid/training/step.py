@@ -1,0 +1,49 @@
+"""One step's way from raw pixels to the loss."""
+
+import torch
+from torch import Tensor, nn
+
+from reid.models.deep.device import autocast
+from reid.models.deep.network import TwoBranch
+from reid.settings.training import AugmentSettings
+from reid.training.augment import augment
+from reid.training.distributed.world import World
+from reid.training.objectives.base import Objective
+
+
+class Step(nn.Module):
+    """It reads no value back to the host, so a GPU never waits and it compiles as one graph."""
+
+    def __init__(
+        self,
+        network: TwoBranch,
+        objective: Objective,
+        augmentation: AugmentSettings,
+        dtype: torch.dtype,
+        world: World,
+    ) -> None:
+        super().__init__()
+        self.network, self.objective = network, objective
+        self.augmentation, self.dtype, self.world = augmentation, dtype, world
+
+    def forward(
+        self, pixels: Tensor, draws: Tensor, targets: Tensor, margin: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """pixels (n, H, W, 3) and draws (n, DRAWS) of this process; targets (N,) of all."""
+        inputs = augment(pixels, draws, self.augmentation, self.network.mean)
+        with autocast(pixels.device, self.dtype):
+            branches = self.network(inputs)
+        whole = [
+            (self.world.gather(before), self.world.gather(after)) for before, after in branches
+        ]
+        return self.objective(whole, targets, margin)
+
+    @torch.no_grad()
+    def vectors(self, pixels: Tensor) -> Tensor:
+        """As the objective sees them in training, but without augmentation."""
+        with autocast(pixels.device, self.dtype):
+            return self.network.vectors(pixels).float()
+
+    def head(self) -> list[Tensor]:
+        """The weights that no pretraining has shaped: the reductions and the objective's."""
+        return [*self.network.reductions(), *self.objective.parameters()]

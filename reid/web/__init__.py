@@ -1,0 +1,1 @@
+"""`reid serve`: the search and review pages, and the JSON behind them."""

@@ -1,0 +1,1 @@
+"""A workspace: its paths, making one, and its lock."""

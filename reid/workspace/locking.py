@@ -1,0 +1,25 @@
+"""One job at a time in a workspace, whether it is a `dvc repro`, a study or a night."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from reid.workspace.paths import STATE, Workspace
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def workspace_lock(workspace: Workspace, say: Callable[[str], None] = log.info) -> Iterator[None]:
+    lock = FileLock(workspace.root / STATE / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        say("another run is at work in this workspace; waiting for it to end")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

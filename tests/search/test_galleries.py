@@ -1,0 +1,110 @@
+"""A gallery follows its sources, and loses rows only when told to."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+from reid import api
+from reid.data.synthetic import draw_dataset
+from reid.models.trained_on import TrainedOn
+from reid.data.sources.archives import place_of
+from tests.layouts import drawn
+from tests.test_api import save_model
+
+
+@pytest.fixture
+def source(tmp_path):
+    draw_dataset(tmp_path / "crops", range(8), cameras=3, shots=2)
+    return tmp_path / "crops"
+
+
+@pytest.fixture
+def gallery(source, tmp_path):
+    api.embed(source, tmp_path / "g.parquet", "lomo")
+    return tmp_path / "g.parquet"
+
+
+def people(table):
+    return table.rows.person_id.value_counts().to_dict()
+
+
+def test_it_follows_a_deleted_a_renamed_and_a_moved_folder(source, gallery, caplog):
+    shutil.rmtree(source / "0000")
+    (source / "0001").rename(source / "ann")
+    with caplog.at_level("INFO"):
+        found = people(api.embed(source, gallery, extend=True))
+    assert len(found) == 7 and found["ann"] == 4 and not {"0000", "0001"} & found.keys()
+    assert "0 images added, 4 moved or renamed, and 4 removed" in caplog.text
+    moved = api.embed(source.rename(source.with_name("moved")), gallery, extend=True)
+    assert people(moved) == found and moved.rows.path.str.contains("/moved/").all()
+
+
+def test_new_people_are_read_by_the_gallerys_layout(source, gallery, tmp_path):
+    draw_dataset(tmp_path / "today/new", [70], cameras=3, shots=2)
+    draw_dataset(source, [71], cameras=3, shots=2)
+    for added in (tmp_path / "today", source / "0071"):
+        found = people(api.embed(added, gallery, extend=True))
+    assert (len(found), found["0070"], found["0071"]) == (10, 4, 4)
+
+
+def test_a_new_archive_under_an_old_name_loses_nothing(tmp_path):
+    for first in (0, 8):
+        draw_dataset(tmp_path / str(first), range(first, first + 8), cameras=3, shots=2)
+        archive = shutil.make_archive(tmp_path / "today", "zip", tmp_path / str(first))
+        api.embed(archive, tmp_path / "g.parquet", "lomo", extend=True)
+    assert len(people(api.reembed(tmp_path / "g.parquet", "lomo"))) == 16
+
+
+def test_it_is_replaced_only_by_force(source, gallery):
+    shutil.rmtree(source / "0000")
+    with pytest.raises(api.ReidError, match=r"holds 4 images .* --force"):
+        api.embed(source, gallery, "lomo")
+    assert len(api.FeatureTable.read(gallery)) == 32
+    assert len(api.embed(source, gallery, "lomo", force=True)) == 28
+
+
+def test_saved_inside_its_source_it_is_no_manifest(source):
+    api.embed(source, source / "g.parquet", "lomo")
+    draw_dataset(source, [9], cameras=3, shots=2)
+    assert "0009" in people(api.embed(source, source / "g.parquet", extend=True))
+
+
+def test_it_is_no_more_readable_than_its_source(source, gallery, tmp_path):
+    api.search([drawn(source)[0][0]], gallery, sheet=tmp_path / "sheet.png")
+    assert not (gallery.stat().st_mode | (tmp_path / "sheet.png").stat().st_mode) & 0o077
+
+
+def test_few_or_unlabelled_people_get_a_ranking_and_no_verdict(crops, gallery, tmp_path):
+    api.embed(crops, tmp_path / "unlabelled.parquet", "lomo", layout="**/*")
+    for table in (gallery, tmp_path / "unlabelled.parquet"):
+        [answer] = api.search([drawn(crops)[0][0]], table)
+        assert answer.match is None and answer.hits[0].distance == 0
+    assert api.search([drawn(crops)[0][0]], gallery, false_match_rate=0.2)[0].match
+
+
+def test_another_sites_ids_are_not_the_models_people(crops, tmp_path):
+    model = save_model(crops, tmp_path / "model")
+    draw_dataset(tmp_path / "other", range(100, 108), cameras=3, shots=2)
+    for number, folder in enumerate(sorted((tmp_path / "other").iterdir())):
+        folder.rename(folder.with_name(f"{number:04}"))
+    scores = api.evaluate(api.embed(tmp_path / "other", tmp_path / "g.parquet", model))
+    assert (scores["queries"], scores["left_out"]) == (32, 0)
+
+
+def test_reembedding_takes_the_new_models_marks(crops, source, tmp_path):
+    marked = api.embed(source, tmp_path / "g.parquet", save_model(crops, tmp_path / "model"))
+    assert set(marked.rows.subset) == {"train"}
+    assert set(api.reembed(tmp_path / "g.parquet", "lomo").rows.subset) == {"gallery"}
+
+
+def test_an_id_counts_within_its_own_source_alone(tmp_path):
+    def rows(*pairs):
+        return pd.DataFrame(pairs, columns=["person_id", "digest"])
+
+    first = TrainedOn.of(rows(("1", "a")), "custom", [place_of("first")])
+    (first | TrainedOn.of(rows(("2", "b")), "custom", [place_of("second")])).write(tmp_path)
+    seen, new = TrainedOn.read(tmp_path), [("1", "x"), ("2", "y")]
+    assert list(seen.knows(rows(*new), "custom", [place_of("second")])) == [False, True]
+    assert list(seen.knows(rows(*new), "custom", [place_of("third")])) == [False, False]
+    assert list(seen.knows(rows(*new, ("renamed", "a")), "custom")) == [True, False, True]
