@@ -15,6 +15,8 @@ from benchmarks.measuring import Contest
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 Table = Annotated[Path, Argument(help="A feature table with queries and a gallery.", exists=True)]
 Market = Annotated[Path, Argument(help="The unpacked Market-1501.", exists=True)]
+Sequences = Annotated[list[Path], Argument(help="Folders of MOTChallenge.", exists=True)]
+Earlier = Annotated[Path, Argument(help="A checkout of another version.", exists=True)]
 People = Annotated[int, Option(help="Use only so many people; 0 for all.")]
 
 

@@ -21,7 +21,7 @@ from reid.models.deep.weights import new_network
 from reid.settings.training import Training
 from reid.training import schedules
 from reid.training.loop import History
-from reid.training.objectives.base import LabelledObjective
+from reid.training.objectives.labelled import LabelledObjective
 from reid.training.optimizer import OPTIMIZERS
 from reid.training.sampler import epoch_batches
 

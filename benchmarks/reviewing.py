@@ -42,7 +42,7 @@ def reviewed_gate(paths: list[Path]) -> Iterator[str]:
         gate = (rows.person_id.map(person_subsets(rows)) == "gate").to_numpy()
         gates = [replace(table, rows=rows.assign(subset="gate")).take(gate) for table in tables]
         people = rows.person_id[gate].nunique()
-        yield f"{people} gate people, after {decisions} decisions on {kind} links: {_ranking(gates)}"
+        yield f"{people} gate people after {decisions} {kind} links: {_ranking(gates)}"
 
 
 def _of_people(table: FeatureTable) -> FeatureTable:

@@ -25,7 +25,7 @@ def cropping(sequence: Path) -> Contest:
         isolated(encode, sequence, video := Path(scratch, "video.mp4"))
         ours, theirs = isolated(_crop, video, boxes), isolated(_decode, video)
     real = set(read_mot(boxes).track)
-    words = f"{len(ours.answer & real)} of {len(real)} real tracks, and {len(ours.answer - real)} others"
+    words = f"{len(ours.answer & real)} of {len(real)} real tracks, in {len(ours.answer)}"
     return Contest(
         f"Cropping {sequence.name}", "decoding alone", ours, theirs, ours.answer == real, words
     )

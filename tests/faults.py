@@ -46,33 +46,45 @@ SIGNALS = {
 BLOWS = {**SIGNALS, DISK: fill_disk}
 
 
-def watch(dvc):
-    """While it runs, yield the processor time of each running stage, which load does not skew."""
+def watch(dvc, space):
+    """While it runs, yield the processor time of each running stage, which load does not skew.
+
+    DVC's lock file says which process runs which stage.
+    """
     root = psutil.Process(dvc.pid)
     while dvc.poll() is None:
         running = {}
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError, ValueError, KeyError):
+            readers = space.json(".dvc/tmp/rwlock")["read"]
+            stage_of = {
+                holder["pid"]: Path(path).stem
+                for path, holders in readers.items()
+                for holder in holders
+                if Path(path).parent.name == "plan"
+            }
             for process in root.children(recursive=True):
                 with suppress(psutil.Error):
-                    if (words := process.cmdline())[-2:-1] == ["stage"]:
-                        running[words[-1]] = sum(process.cpu_times()[:2])
+                    words = process.cmdline()
+                    name = words[-1] if words[-2:-1] == ["stage"] else stage_of.get(process.pid)
+                    if name:
+                        running[name] = sum(process.cpu_times()[:2])
         yield running
-        time.sleep(0.1)
+        time.sleep(0.03)
 
 
 def undisturbed_run(folder, crops):
     space = Workspace.make(folder, crops, SETTINGS)
     dvc, space.seconds = space.start("dvc", "repro"), {}
-    for running in watch(dvc):
+    for running in watch(dvc, space):
         space.seconds |= running
     assert dvc.returncode == 0, space.log.read_text()
     return space
 
 
-def next_victim(dvc, moments):
+def next_victim(dvc, space, moments):
     """The first stage to reach its moment, or to end before it. None if the run ends first."""
     begun = set()
-    for running in watch(dvc):
+    for running in watch(dvc, space):
         begun |= running.keys() & moments.keys()
         for stage in sorted(begun):
             if running.get(stage, moments[stage]) >= moments[stage]:
@@ -82,10 +94,9 @@ def next_victim(dvc, moments):
 
 def strike_until_done(space, undisturbed, blows, rng):
     """`blows` maps stages to what strikes them. Returns the stages that were struck."""
-    # The first part of a small stage is imports, where nothing can go wrong.
-    moments = {stage: rng.uniform(0.5, 1.1) * undisturbed.seconds[stage] for stage in blows}
+    moments = {stage: rng.uniform(0.2, 1.1) * undisturbed.seconds[stage] for stage in blows}
     struck, output = [], ""
-    while stage := next_victim(dvc := space.start("dvc", "repro"), moments):
+    while stage := next_victim(dvc := space.start("dvc", "repro"), space, moments):
         BLOWS[blows[stage]](dvc, space)
         dvc.wait(60)
         wait_until(lambda: not space.processes(), 60)

@@ -3,6 +3,8 @@
 import csv
 import shutil
 
+import pandas as pd
+
 
 def lay_out(images, folder):
     """From (file, person, camera) triples, three sources: folders, names and a manifest."""
@@ -23,3 +25,9 @@ def lay_out(images, folder):
 
 def drawn(crops):
     return [(file, *file.parts[-3:-1]) for file in sorted(crops.rglob("*.jpg"))]
+
+
+def as_tracks(crops):
+    """A manifest's rows with no labels. Each pair of images of a person on a camera is a track."""
+    rows = pd.DataFrame(drawn(crops), columns=["path", "person_id", "camera_id"])
+    return rows.assign(person_id=None, track_id=rows.index // 2)

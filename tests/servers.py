@@ -25,8 +25,12 @@ HOST, BUCKET = "127.0.0.1", "reid"
 def server(command, port, log, variables=None, **options):
     with log.open("w") as output:
         process = psutil.Popen(
-            [*map(str, command)], env=environment(**variables or {}), cwd=log.parent,
-            stdout=output, stderr=output, **options,
+            [*map(str, command)],
+            env=environment(**variables or {}),
+            cwd=log.parent,
+            stdout=output,
+            stderr=output,
+            **options,
         )
 
     def answers():
@@ -64,8 +68,15 @@ def seaweed(folder, port, keys):
         for kind in ("", ".grpc")
     }
     options = {
-        **ports, "s3.port": port, "s3.port.iceberg": 0, "s3": "true", "ip": HOST, "ip.bind": HOST,
-        "dir": folder, "master.telemetry": "false", "master.volumeSizeLimitMB": 64,
+        **ports,
+        "s3.port": port,
+        "s3.port.iceberg": 0,
+        "s3": "true",
+        "ip": HOST,
+        "ip.bind": HOST,
+        "dir": folder,
+        "master.telemetry": "false",
+        "master.volumeSizeLimitMB": 64,
     }
     command = ["weed", "server", *(f"-{name}={value}" for name, value in options.items())]
     return server(command, port, folder / "weed.log", keys)
@@ -76,8 +87,10 @@ def shared_servers():
     """Yields the variables that a client needs."""
     database, s3, mlflow, prefect = (free_port() for _ in range(4))
     keys = {
-        "AWS_ACCESS_KEY_ID": "reid", "AWS_SECRET_ACCESS_KEY": os.urandom(16).hex(),
-        "AWS_ENDPOINT_URL": f"http://{HOST}:{s3}", "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "reid",
+        "AWS_SECRET_ACCESS_KEY": os.urandom(16).hex(),
+        "AWS_ENDPOINT_URL": f"http://{HOST}:{s3}",
+        "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
     with ExitStack() as stack:
@@ -87,13 +100,27 @@ def shared_servers():
         s3_client(keys).create_bucket(Bucket=BUCKET)
 
         command = [
-            sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", mlflow,
-            "--backend-store-uri", f"postgresql+psycopg2://reid@{HOST}:{database}/postgres",
-            "--artifacts-destination", f"s3://{BUCKET}/mlflow", "--workers", 1,
+            sys.executable,
+            "-m",
+            "mlflow",
+            "server",
+            "--host",
+            HOST,
+            "--port",
+            mlflow,
+            "--backend-store-uri",
+            f"postgresql+psycopg2://reid@{HOST}:{database}/postgres",
+            "--artifacts-destination",
+            f"s3://{BUCKET}/mlflow",
+            "--workers",
+            1,
         ]
         quiet = {
-            "MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "DO_NOT_TRACK": "1",
-            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PREFECT_HOME": str(folder / "prefect"),
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_MODEL_CATALOG_URI": "",
+            "DO_NOT_TRACK": "1",
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "PREFECT_HOME": str(folder / "prefect"),
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         }
         stack.enter_context(server(command, mlflow, folder / "mlflow.log", keys | quiet))

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from reid.data.protocol import Protocol
 from reid.data.features import FeatureTable
+from reid.data.protocol import Protocol
 
 
 def feature_table(embeddings, people, cameras, subsets, rule="camera", **protocol):

@@ -1,6 +1,7 @@
 import shutil
 from dataclasses import replace
 
+import faiss
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +10,10 @@ from PIL import Image
 from reid import api
 from reid.models.classic.model import LomoModel
 from reid.models.classic.pca import fit_pca
+from reid.models.trained_on import TrainedOn
+from reid.search.index import SMALL
 from reid.settings.lomo import LomoSettings
 from reid.storage.digests import file_digest
-from reid.models.trained_on import TrainedOn
 from tests.layouts import drawn, lay_out
 
 
@@ -57,11 +59,20 @@ def test_a_stranger_is_no_match_and_the_sheet_shows_both(crops, gallery, tmp_pat
     assert Image.open(tmp_path / "sheet.png").getpixel((40, 60)) == (255, 165, 0)
 
 
-def test_faiss_finds_what_the_scan_finds(crops, gallery):
-    images = [file for file, *_ in drawn(crops)[:3]]
-    assert api.search(images, gallery, top=3, approximate=True) == api.search(
-        images, gallery, top=3
+def test_faiss_finds_nearly_what_the_scan_finds(crops, gallery):
+    small, rng = api.FeatureTable.read(gallery), np.random.default_rng(0)
+    large = small.take(rng.integers(len(small), size=SMALL + 500))
+    noise = small.embeddings.std() * rng.standard_normal(large.embeddings.shape, np.float32)
+    rows = large.rows.assign(image_id=large.rows.index.astype("str"))
+    replace(large, rows=rows, embeddings=large.embeddings + noise).write(gallery)
+    images = [file for file, *_ in drawn(crops)[:20]]
+    exact, approximate = (
+        {(a.query, h.image_id) for a in api.search(images, gallery, approximate=on) for h in a.hits}
+        for on in (False, True)
     )
+    [index] = gallery.parent.glob("*.faiss")
+    assert type(faiss.read_index(str(index))) is faiss.IndexRefine
+    assert len(exact & approximate) > 0.95 * len(exact)
 
 
 def test_extending_embeds_only_what_is_new(crops, gallery, tmp_path):

@@ -1,20 +1,27 @@
 """The commands of the manual, as they are printed."""
 
+import doctest
 import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+from reid import api
+from reid.data.synthetic import draw_person
 from reid.storage.digests import file_digest
 from tests.layouts import drawn
+from tests.videos import film
 from tests.workspaces import ROOT, TINY, Workspace, run
 
 
 def commands(page):
-    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.S)
+    [script, *_] = re.findall(
+        r"```sh\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.S
+    )
     return script
 
 
@@ -44,8 +51,41 @@ def test_from_a_folder_of_crops_to_a_search_result(crops, tmp_path):
     assert "flows/dvc.yaml:train" in site.run("dvc", "status").stdout
 
 
+def test_from_two_cameras_videos_to_a_search_result(tmp_path):
+    who = film(tmp_path / "cameras/door/monday.mp4", range(20), 0)
+    in_hall = film(tmp_path / "cameras/hall/monday.mp4", range(20), 1)
+    draw_person(who[3], 1, np.random.default_rng(9)).save(tmp_path / "someone.jpg")
+    before, after = commands("video").split("cd site\n")
+    run("bash", "-ec", before, cwd=tmp_path)
+    site = Workspace(tmp_path / "site").set({**TINY, "train.epochs": 10})
+    output = site.run("bash", "-ec", after).stdout
+    assert "no cross-camera score" in output and site.json("results/metrics.json") == {}
+    tracks = re.findall(r"^\d+ +hall/monday.mp4/(\d+)_", output, re.M)
+    assert who[3] in [in_hall[int(track)] for track in tracks]
+    assert set(pd.read_parquet(site / "results/proposals.parquet").method) == {
+        "two_branch",
+        "lomo_pca",
+    }
+    assert "no cross-camera score" in (site / "results/report.html").read_text("utf-8")
+
+    night = site.run("reid", "nightly", "--once")
+    assert "Not promoted: version 1" in night.stdout and "crops of" not in night.stderr
+
+
+def test_the_examples_of_the_python_reference(crops, tmp_path, monkeypatch):
+    shutil.copytree(crops, tmp_path / "crops")
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    examples = doctest.DocTestParser().get_doctest(
+        page.replace("```", ""), {}, "api", "docs/api.md", 0
+    )
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert attempted and not failed
+    assert [name for name in api.__all__ if name not in page] == []
+
+
 @pytest.mark.slow
-def test_a_removed_person_is_nowhere_in_the_workspace(crops, tmp_path):
+def test_starting_again_leaves_no_trace_of_a_person(crops, tmp_path):
     source = shutil.copytree(crops, tmp_path / "crops")
     person = min(source.iterdir()).rename(source / "forget-me")
     traces = [b"forget-me", *(file_digest(f).encode() for f in person.rglob("*.jpg"))]

@@ -1,10 +1,11 @@
-"""Installing the last commit into a new environment. Each case takes minutes and gigabytes."""
+"""Installing the package into a new environment, and running it there."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -12,9 +13,9 @@ from reid.settings.writing import render_params
 from tests.workspaces import ROOT, TINY
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_package_runs_the_main_job(tmp_path, way):
+@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+def test_an_installed_package_runs_the_main_job(crops, tmp_path, way):
+    """The wheel borrows this environment's dependencies. From git, they are installed afresh."""
     base = tmp_path / "mes données"
     variables = {
         **{k: v for k, v in os.environ.items() if not k.startswith(("PYTHONPATH", "GIT_"))},
@@ -30,15 +31,25 @@ def test_an_installed_package_runs_the_main_job(tmp_path, way):
 
     run(sys.executable, "-m", "venv", base / "env")
     try:
-        package = f"git+{ROOT.as_uri()}"
-        if way == "wheel":
-            run("pip", "wheel", "--no-deps", package)
-            [package] = tmp_path.glob("reidflow-*.whl")
-        run("pip", "install", "--no-compile", package)
+        if way == "git":
+            run("pip", "install", "--no-compile", f"git+{ROOT.as_uri()}")
+        else:
+            unbuilt = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
+            run(
+                "pip",
+                "install",
+                "--no-deps",
+                shutil.copytree(ROOT, tmp_path / "clone", True, unbuilt),
+            )
+            [packages] = base.glob("env/lib/*/site-packages")
+            (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+            assert (packages / "reid/web/static/review.js").exists()
         assert "mes données" in run("python", "-c", "import reid; print(reid.__file__)")
         run("reid", "init", space := base / "équipe 1")
-        (space / "params.yaml").write_text(render_params(TINY), "utf-8")
-        run("dvc", "repro", cwd=space)
+        (space / "params.yaml").write_text(
+            render_params({**TINY, "dataset.name": "custom", "dataset.source": str(crops)}), "utf-8"
+        )
+        run("python", "-m", "dvc", "repro", cwd=space)
     finally:
         shutil.rmtree(base / "env")
     metrics = json.loads((space / "results/metrics.json").read_text())

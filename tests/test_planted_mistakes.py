@@ -10,24 +10,34 @@ from tests.workspaces import ROOT
 
 MISTAKES = {
     "a dropped same-camera rule": (
-        "retrieval/labels.py", "(ours != theirs) & ", "",
-        "retrieval/test_scores.py::test_counting_agrees_with_sorting",
+        "data/labels.py",
+        "(ours != theirs) & ",
+        "",
+        "evaluation/test_scores.py::test_counting_agrees_with_sorting",
     ),
     "a flipped softmax sign": (
-        "deep/losses/adaptive.py", "w_n = (-d)", "w_n = (d)",
-        "deep/test_losses.py::test_losses_agree_with_loops_over_anchors",
+        "training/losses/adaptive.py",
+        "w_n = (-d)",
+        "w_n = (d)",
+        "training/test_losses.py::test_losses_agree_with_loops_over_anchors",
     ),
     "PCA fitted on test people": (
-        "tasks/lomo.py", "split.fitting(trial)", "split.select(trial, ['train', 'gallery'])",
+        "models/classic/fitting.py",
+        "split.fitting(trial)",
+        "split.select(trial, ['train', 'gallery'])",
         "tasks/test_lomo_stage.py::test_the_pca_is_fitted_on_training_people_alone",
     ),
     "neighbours that need not be reciprocal": (
-        "retrieval/rerank.py", "near.multiply(near.T)", "near",
-        "retrieval/test_rerank.py::test_sparse_agrees_with_sets",
+        "evaluation/rerank.py",
+        "near.multiply(near.T)",
+        "near",
+        "evaluation/test_rerank.py::test_sparse_agrees_with_sets",
     ),
     "a step that waits for the host": (
-        "deep/losses/__init__.py", "usable.sum().clamp(min=1)", "max(int(usable.sum()), 1)",
-        "deep/test_training.py::test_a_step_reads_no_value_back_to_the_host[adaptive]",
+        "training/losses/__init__.py",
+        "usable.sum().clamp(min=1)",
+        "max(int(usable.sum()), 1)",
+        "training/test_training.py::test_a_step_reads_no_value_back_to_the_host[adaptive]",
     ),
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -70,6 +71,18 @@ class Workspace:
         run("reid", "init", folder, "--source", source)
         return cls(folder).set({**TINY, **(changes or {})})
 
+    def copy(self, folder):
+        """For one test to change. Its source stays where it is."""
+        copied = {}
+
+        def keep_links(source, target):
+            if (inode := os.stat(source).st_ino) in copied:  # noqa: PTH116
+                return os.link(copied[inode], target)
+            copied[inode] = target
+            return shutil.copy2(source, target)
+
+        return Workspace(shutil.copytree(self.folder, folder, copy_function=keep_links))
+
     def __truediv__(self, name):
         return self.folder / name
 
@@ -85,8 +98,13 @@ class Workspace:
         """In a session of its own, with its output in `log`."""
         with self.log.open("w") as log:
             return subprocess.Popen(
-                [*map(str, command)], cwd=self.folder, env=environment(**variables),
-                stdout=log, stderr=log, stdin=subprocess.DEVNULL, start_new_session=True,
+                [*map(str, command)],
+                cwd=self.folder,
+                env=environment(**variables),
+                stdout=log,
+                stderr=log,
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
                 # A job in a shell's background inherits a deaf ear for Ctrl-C.
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
@@ -100,7 +118,7 @@ class Workspace:
         return json.loads((self / name).read_text("utf-8"))
 
     def mlflow(self):
-        from reid.tracking.store import MlflowClient
+        from mlflow import MlflowClient
 
         return MlflowClient(f"sqlite:///{self / 'mlflow.db'}")
 

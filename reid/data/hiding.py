@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from reid.data.listing import typed
+
 
 def hide_labels(rows: pd.DataFrame, tracks: pd.DataFrame | None) -> pd.DataFrame:
     """These rows with nothing left that names a person, and with `tracks` if there are any.
@@ -9,8 +11,8 @@ def hide_labels(rows: pd.DataFrame, tracks: pd.DataFrame | None) -> pd.DataFrame
     `tracks` has a `track_id`, a `time` and a `video` for each row. File names may hold a person's
     id, so they go too. Tracks are renamed after a digest, which is as good as a random number.
     """
-    hidden = rows.assign(image_id=rows.digest.str[:16], subset="train")
-    hidden.loc[:, ["person_id", "track_id", "time", "video"]] = None
+    bare = rows.drop(columns=["person_id", "track_id", "time", "video"])
+    hidden = typed(bare.assign(image_id=rows.digest.str[:16], subset="train"))
     if tracks is None:
         return hidden
     renamed = rows.digest.groupby([rows.trial, tracks.track_id]).transform("min").str[:12]

@@ -61,6 +61,12 @@ def draw_dataset(folder: Path, people: range, cameras: int = 4, shots: int = 3) 
                 _photograph(figure, camera, rng).save(target / f"{shot}.jpg", quality=88)
 
 
+def draw_person(person: int, camera: int, rng: np.random.Generator) -> Image.Image:
+    """One more picture of the figure that `draw_dataset` draws under this number."""
+    figure = _figure(np.random.default_rng([0, person]))
+    return _photograph(figure, _camera(np.random.default_rng([1, camera])), rng)
+
+
 def _figure(rng: np.random.Generator) -> Figure:
     def pick(colours: list[tuple[int, int, int]]) -> Colour:
         shade = colours[rng.integers(len(colours))] + rng.normal(0, 10, 3)

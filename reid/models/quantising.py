@@ -92,7 +92,7 @@ def describe(result: Quantised) -> str:
 
 
 def _outside_convolutions(path: Path) -> list[str]:
-    """The additions that are not a residual block's, which gain nothing and need their precision."""
+    """The additions that are not a residual block's, which need their precision."""
     nodes = onnx.load(path).graph.node
     from_convolutions = {name for node in nodes if node.op_type == "Conv" for name in node.output}
     return [n.name for n in nodes if n.op_type == "Add" and from_convolutions.isdisjoint(n.input)]

@@ -7,13 +7,11 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from reid.data.intake import make_split
-from reid.data.datasets import open_dataset
-from reid.data.datasets import recognise
-from reid.data.intake import take_in
-from reid.data.listing import Contents
-from reid.settings.dataset import DatasetSettings
+from reid.data.datasets import open_dataset, recognise
+from reid.data.intake import make_split, take_in
+from reid.data.listing import Contents, read_from_disk
 from reid.errors import ReidError
+from reid.settings.dataset import DatasetSettings
 from tests.layouts import drawn
 
 
@@ -22,7 +20,7 @@ def prepared(tmp_path, **settings):
     intake = take_in(dataset, cache)
     intake.require_usable()
     return make_split(
-        dataset, Contents.on_disk(intake.index, intake.listing.test_people), intake.official
+        dataset, Contents(intake.index, read_from_disk, intake.listing.test_people), intake.official
     )
 
 
@@ -102,15 +100,27 @@ def cuhk03(tmp_path):
         for crops, blue in (("labeled", 0), ("detected", 255)):
             image = lambda p, n, b=blue: np.full((20, 8, 3), (p, n, b), np.uint8)  # noqa: E731
             pairs = [
-                put(cell([[put(np.zeros(2) if slot == 4 else image(pair, n)) for slot in range(10)]
-                          for n in range(1, 6)]))
+                put(
+                    cell(
+                        [
+                            [
+                                put(np.zeros(2) if slot == 4 else image(pair, n))
+                                for slot in range(10)
+                            ]
+                            for n in range(1, 6)
+                        ]
+                    )
+                )
                 for pair in (1, 2)
             ]
             file[crops] = cell([pairs])
         file["testsets"] = cell([[put(np.array([[1.0, n], [2, 5], [2, 1]])) for n in (1, 2)]])
     names = [
         f"{pair}_{n:03}_{1 + slot // 5}_{slot + 1:02}.png"
-        for pair in (1, 2) for n in range(1, 6) for slot in range(10) if slot != 4
+        for pair in (1, 2)
+        for n in range(1, 6)
+        for slot in range(10)
+        if slot != 4
     ]
     queries = np.arange(46, 91, 9)
     config = {"train_idx": np.arange(1, 46), "query_idx": queries}

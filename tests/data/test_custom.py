@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from reid.data.checking import check_source
-from reid.data.synthetic import draw_dataset
-from reid.data.image_table import ImageTable
-from reid.data.intake import make_split
 from reid.data.datasets import open_dataset
-from reid.data.intake import take_in
-from reid.data.listing import Contents
+from reid.data.image_table import ImageTable
+from reid.data.intake import make_split, take_in
+from reid.data.listing import Contents, read_from_disk
+from reid.data.sources.video.folder import ReadOptions
+from reid.data.synthetic import draw_dataset
 from reid.settings.dataset import DatasetSettings
 from tests.layouts import drawn, lay_out
 
@@ -27,7 +27,7 @@ def source(crops, tmp_path):
 def split_of(source):
     intake = take_in(custom(source), source)
     intake.require_usable()
-    return make_split(custom(source), Contents.on_disk(intake.index, []), True)
+    return make_split(custom(source), Contents(intake.index, read_from_disk), True)
 
 
 def subsets(source):
@@ -155,7 +155,11 @@ def test_too_small_a_set_says_how_many_people_are_needed(tmp_path):
 def test_files_still_being_written_wait_unless_they_are_known(source):
     known = set(take_in(custom(source), source).index.digest)
     (source / "0001/half.jpg").write_bytes(b"\xff\xd8")
-    intake = take_in(custom(source), source, known, settle_seconds=3600)
+    intake = take_in(
+        open_dataset(custom(source).settings, ReadOptions(settle_seconds=3600)),
+        source / ".cache",
+        known,
+    )
     assert len(intake.index) == 240 and [p.kind for p in intake.problems] == ["unsettled"]
 
 
@@ -165,12 +169,16 @@ def test_the_image_table_follows_the_source_and_leaves_old_shards_alone(source, 
     def update():
         index = take_in(custom(source), source).index
         table.update(index)
-        stored = {p: f for part in table.read(index.image_id) for p, f in zip(*part, strict=True)}
+        stored = {p: f for part in table.read(index) for p, f in zip(*part, strict=True)}
         assert len(table.index) == len(index)
         assert [stored[n] for n in range(len(index))] == [path.read_bytes() for path in index.path]
         return {(shard.name, shard.stat().st_ino) for shard in table.folder.iterdir()}
 
     first = update()
+    assert update() == first
+    (source / "0001").rename(source / "0002/merged")
+    for camera in (source / "0002/merged").iterdir():
+        camera.rename(source / f"0002/{camera.name}0")
     assert update() == first
     draw_dataset(source, range(60, 62))
     assert update() > first

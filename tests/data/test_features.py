@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from reid.errors import ReidError
 from reid.data.features import FeatureTable
+from reid.errors import ReidError
 from reid.evaluation.scores import evaluate, summarise
 from tests.tables import clustered
 

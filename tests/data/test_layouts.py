@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from reid.data.checking import check_source, settle_reading
 from reid.data.sources.guessing import guess_layout
 from reid.data.sources.patterns import Layout
-from reid.settings.dataset import DatasetSettings
 from reid.errors import ReidError
+from reid.settings.dataset import DatasetSettings
 from tests.layouts import drawn
 
 TRUTH = [(p, c, n) for p in range(60) for c in (1, 2) for n in range(2)]

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from reid.data.sources.table_files import MAX_BYTES, MAX_PARQUET_ROWS
 from reid.data.images import MAX_FILE_BYTES
 from reid.data.sources.archives import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_ENTRIES
+from reid.data.sources.table_files import MAX_BYTES, MAX_PARQUET_ROWS
 
 CHECK = """
 import sys

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from reid.data.custom import table_files
+from reid.data.sources import table_files
 from reid.data.sources.manifest import read_manifest
 from reid.errors import ReidError
 

@@ -11,9 +11,9 @@ import requests
 
 from reid.data import sources
 from reid.data.datasets.market1501 import Market1501
-from reid.settings.dataset import DatasetSettings
 from reid.data.sources.archives import files_under, locate
-from reid.errors import TransientError, ReidError
+from reid.errors import ReidError, TransientError
+from reid.settings.dataset import DatasetSettings
 
 
 def zipped(*names):

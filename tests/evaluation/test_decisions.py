@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from reid.evaluation.diagnostics import camera_pairs
-from reid.evaluation.diagnostics import examples
-from reid.evaluation.suspects import suspects
-from reid.models.fusion import choose_weights
+from reid.evaluation.calibration import Calibration, calibrate
+from reid.evaluation.diagnostics import camera_pairs, examples
 from reid.evaluation.gate import decide
 from reid.evaluation.neighbours import nearest
 from reid.evaluation.scores import Sides, evaluate
-from reid.evaluation.calibration import Calibration, calibrate
+from reid.evaluation.suspects import suspects
+from reid.models.fusion import choose_weights
 from tests.tables import clustered
 
 

@@ -3,6 +3,9 @@ import pandas as pd
 import pytest
 
 from reid.evaluation.intervals import intervals, paired_gain
+from reid.evaluation.results import scores_of
+from reid.evaluation.scores import evaluate
+from tests.tables import clustered
 
 
 def results(ap, each=1, trial=0):
@@ -37,3 +40,11 @@ def test_the_spread_over_seeds_can_swallow_a_gain():
 def test_methods_are_compared_on_the_trials_that_they_share():
     two_trials = pd.concat([results(AP), results(AP / 2, trial=1)])
     assert paired_gain([two_trials], [results(AP)])["mAP"].value == 0
+
+
+def test_a_perfect_score_of_few_people_is_not_certain():
+    low, high = scores_of([evaluate(clustered(0, people=13, noise=0.01))])["intervals"]["rank1"]
+    assert (low, high) == (
+        pytest.approx(75.3, abs=0.1),
+        100,
+    )  # Clopper and Pearson's, for 13 of 13.

@@ -3,7 +3,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reid.retrieval import neighbours
+from reid.evaluation import neighbours
 from reid.evaluation.rerank import reranked_distances
 
 

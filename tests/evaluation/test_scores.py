@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid.errors import ReidError
 from reid.data.features import FeatureTable
 from reid.data.labels import Labels
+from reid.errors import ReidError
 from reid.evaluation.ranking import rank_distances, rank_embeddings
 from reid.evaluation.scores import evaluate, summarise
 from tests.tables import clustered, feature_table

@@ -1,4 +1,4 @@
-"""Nights in a row, against real Prefect, DVC and MLflow. The tests run in order."""
+"""Nights, against real Prefect, DVC and MLflow. Each test has its own copy of a workspace."""
 
 import json
 import shutil
@@ -14,30 +14,24 @@ import psutil
 import pytest
 import requests
 
-from reid.data.datasets.custom.splitting import person_subsets
+from reid.data.datasets.custom.splitting import drawn_subset
 from reid.data.synthetic import draw_dataset
+from reid.settings.loading import read_changes
 from tests.workspaces import Workspace, free_port, wait_until
 
 BETTER = {"train.epochs": 25, "nightly.from_champion": True}
 # In one process, to start Prefect's server once.
 THIRTY_NIGHTS = """
 import pathlib, sys
-from reid.flows import prefect_setup
-prefect_setup.configure()
+from reid.flows.prefect.setup import configure
+from reid.workspace.paths import Workspace
+configure(Workspace.here())
 from reid.data.synthetic import draw_dataset
 from reid.flows.prefect.schedule import run_once
 for first in range(60, 180, 4):
     draw_dataset(pathlib.Path(sys.argv[1]), range(first, first + 4), cameras=3, shots=2)
-    run_once()
+    run_once(Workspace.here())
 """
-
-
-@pytest.fixture(scope="module")
-def space(tmp_path_factory):
-    base = tmp_path_factory.mktemp("nightly")
-    draw_dataset(base / "crops", range(100), cameras=3, shots=2)
-    changes = {"train.epochs": 2, "nightly.keep": 1, "nightly.floor": 0.02}
-    return Workspace.make(base / "space", base / "crops", changes)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +62,7 @@ def champion(space):
 
 
 def versions(space):
-    return {int(v.version): v.tags["decision"] for v in space.mlflow().search_model_versions()}
+    return {int(v.version): v.tags.get("decision") for v in space.mlflow().search_model_versions()}
 
 
 def latest(space, query):
@@ -76,11 +70,21 @@ def latest(space, query):
         return database.execute(f"{query} ORDER BY created DESC").fetchone()[0]
 
 
-def crops(space):
-    return space.folder.parent / "crops"
+def own_source(space):
+    """A copy of the source, for this test to change."""
+    source = read_changes(space / "params.yaml")["dataset.source"]
+    copy = shutil.copytree(source, space.folder.parent / "crops")
+    space.set({"dataset.source": str(copy)})
+    return copy
 
 
-def test_the_schedule_itself_fires_the_first_night_whose_model_becomes_champion(space, inbox):
+@pytest.fixture(scope="module")
+def first(tmp_path_factory, inbox):
+    """After a first night, which the schedule itself has fired."""
+    base = tmp_path_factory.mktemp("first")
+    draw_dataset(base / "crops", range(100), cameras=3, shots=2)
+    changes = {"train.epochs": 2, "nightly.keep": 1, "nightly.floor": 0.02}
+    space = Workspace.make(base / "space", base / "crops", changes)
     api = f"http://127.0.0.1:{(port := free_port())}/api"
     server = space.set({"nightly.cron": "* * * * *"}).start("reid", "nightly", "--port", port)
 
@@ -92,10 +96,10 @@ def test_the_schedule_itself_fires_the_first_night_whose_model_becomes_champion(
 
     try:
         wait_until(lambda: "Retraining at" in space.log.read_text() or server.poll() is not None)
-        first = wait_until(ended, pause=2)[-1]
+        space.night = wait_until(ended, pause=1)[-1]
         family = psutil.Process(server.pid).children(recursive=True)
         listening = [c for c in psutil.net_connections() if c.pid in {p.pid for p in family}]
-        assert {c.laddr.ip for c in listening if c.status == "LISTEN"} == {"127.0.0.1"}
+        space.addresses = {c.laddr.ip for c in listening if c.status == "LISTEN"}
         block = requests.get(f"{api}/block_types/slug/custom-webhook").json()["id"]
         kind = {"block_schemas": {"block_type_id": {"any_": [block]}}}
         [schema] = requests.post(f"{api}/block_schemas/filter", json=kind).json()
@@ -106,117 +110,161 @@ def test_the_schedule_itself_fires_the_first_night_whose_model_becomes_champion(
     finally:
         server.send_signal(signal.SIGTERM)
         server.wait()
-    assert first["auto_scheduled"] and first["state_name"] == "Promoted", space.log.read_text()
-    assert champion(space) == 1
     wait_until(lambda: not space.processes(), 60)
-    space.set({"nightly.notify": ["custom-webhook/team"]})
+    return space.set({"nightly.notify": ["custom-webhook/team"]})
 
 
-def test_unchanged_data_trains_nothing(space):
-    assert "unchanged" in night(space).stdout
-    assert len(space.runs()) == 1
-
-
-def test_a_worse_challenger_is_registered_and_not_promoted(space, inbox):
-    assert "Not promoted: version 2" in night(space.set({"train.epochs": 0})).stdout
-    assert (champion(space), versions(space)[2], inbox.messages) == (1, "not promoted", [])
-    assert "gain_low" in latest(space, "SELECT data FROM artifact")
-
-
-def test_a_better_one_is_promoted_without_the_people_either_has_seen(space, inbox):
-    space.run("reid", "embed", crops(space), "-o", "gallery.parquet")
-    names = pd.DataFrame({"person_id": [*map(str, range(50))], "subset": None}, dtype="str")
-    gate_id = next(name for name, subset in person_subsets(names).items() if subset == "gate")
+@pytest.fixture(scope="module")
+def second(first, tmp_path_factory, inbox):
+    """After a gallery was made, a training person took a gate id, and a better model trained."""
+    space = first.copy(tmp_path_factory.mktemp("second") / "space")
+    source = own_source(space)
+    space.run("reid", "embed", source / "0099", "-o", "gallery.parquet")
+    gate_id = next(name for name in map(str, range(50)) if drawn_subset(name) == "gate")
     split = pd.read_parquet(space / ".reid/champions/1/splits.parquet")
-    (crops(space) / split.person_id[split.subset == "train"].iloc[0]).rename(crops(space) / gate_id)
+    (source / split.person_id[split.subset == "train"].iloc[0]).rename(source / gate_id)
+    space.said = night(space.set(BETTER)).stdout
+    space.messages, space.image = list(inbox.messages), next((source / "0099").rglob("*.jpg"))
+    return space
 
-    assert "Promoted: version 3" in night(space.set(BETTER)).stdout
-    figures = (
-        space.mlflow().get_run(space.mlflow().get_model_version("reid", "3").run_id).data.metrics
+
+@pytest.fixture
+def after_one(first, tmp_path, inbox):
+    inbox.messages.clear()
+    return first.copy(tmp_path / "space")
+
+
+@pytest.fixture
+def after_two(second, tmp_path):
+    return second.copy(tmp_path / "space")
+
+
+def test_the_schedule_fires_a_night_whose_model_becomes_champion(first):
+    assert first.night["auto_scheduled"], first.log.read_text()
+    assert first.night["state_name"] == "Promoted" and champion(first) == 1, first.log.read_text()
+    assert first.addresses == {"127.0.0.1"} and "Promoted: version 1" in first.log.read_text()
+    assert [run.data.tags["started_by"] for run in first.runs()] == ["night"]
+
+
+def test_a_nights_stages_are_its_subflow(first):
+    parent = (
+        "SELECT flow_run_id FROM task_run WHERE id IN (SELECT parent_task_run_id FROM flow_run)"
     )
-    assert figures["gate/gain_low"] > 0 and figures["gate/people_left_out"] == 1
-    assert champion(space) == 3 and "a new champion" in inbox.messages.pop()
+    assert latest(first, parent) == first.night["id"]
 
 
-def test_a_promotion_is_not_a_change(space):
-    assert "unchanged" in night(space).stdout
+def test_unchanged_data_and_other_hardware_train_nothing(after_one):
+    assert "unchanged" in night(after_one.set({"train.device": "cpu"})).stdout
+    assert len(after_one.runs()) == 1
 
 
-def test_yesterdays_gallery_still_works_and_one_command_moves_it(space):
-    image = crops(space) / "0099"
-    search = [
-        "reid",
-        "search",
-        next(image.rglob("*.jpg")),
-        "--gallery",
-        "gallery.parquet",
-        "--json",
-    ]
-    [answer] = json.loads(space.run(*search).stdout)
-    assert (answer["model"], answer["hits"][0]["distance"]) == ("models:/reid/1", 0)
-    space.run(
-        "reid", "embed", image, "-o", "gallery.parquet", "--model", "models:/reid/1", "--force"
-    )
-    assert "models:/reid/3" in space.run("reid", "reembed", "gallery.parquet").stdout
+def test_worse_challengers_are_registered_and_not_promoted_and_then_pruned(after_one, inbox):
+    space, source = after_one.set({"train.epochs": 0}), own_source(after_one)
+    assert "Not promoted: version 2" in night(space).stdout
+    assert (champion(space), versions(space)[2], inbox.messages) == (1, "not promoted", [])
+    decision = latest(space, "SELECT data FROM artifact")
+    assert "The rule:" in decision and "The champion was version 1" in decision
 
-
-def test_one_broken_image_is_named_and_set_aside_and_old_challengers_are_pruned(space):
-    broken = next((crops(space) / "0098").rglob("*.jpg"))
+    broken = next((source / "0098").rglob("*.jpg"))
     broken.write_bytes(broken.read_bytes()[:900])
-    done = night(space.set({"train.epochs": 0, "nightly.from_champion": False, "seed": 2}))
-    name = broken.relative_to(crops(space)).as_posix()
+    done, name = night(space.set({"seed": 2})), broken.relative_to(source).as_posix()
     assert name in done.stderr and name in latest(space, "SELECT data FROM artifact")
-    assert versions(space) == {1: "promoted", 3: "promoted", 4: "not promoted"}
-    assert len(list((space / "mlruns").rglob("model.safetensors"))) == 3
+    assert versions(space) == {1: "promoted", 3: "not promoted"}
+    assert len(list((space / "mlruns").rglob("model.safetensors"))) == 2
     cached = {file.stat().st_ino for file in (space / ".dvc/cache").rglob("*")}
     shards = list((space / ".reid").rglob("images/*.parquet"))
-    assert len(shards) >= 3 and {shard.stat().st_ino for shard in shards} <= cached
+    assert len(shards) >= 2 and {shard.stat().st_ino for shard in shards} <= cached
 
 
-def test_many_broken_images_fail_the_night_at_once_and_keep_the_champion(space, inbox):
-    shutil.copytree(crops(space), space.folder.parent / "whole")
-    for file in sorted(crops(space).rglob("*.jpg"))[:20]:
+def test_a_better_one_is_promoted_without_the_people_either_has_seen(second):
+    assert "Promoted: version 2" in second.said
+    client = second.mlflow()
+    figures = client.get_run(client.get_model_version("reid", "2").run_id).data.metrics
+    assert figures["gate/gain_low"] > 0 and figures["gate/people_left_out"] == 1
+    assert champion(second) == 2 and "a new champion" in second.messages[-1]
+
+
+def test_a_promotion_is_not_a_change(after_two):
+    assert "unchanged" in night(after_two).stdout
+
+
+def test_yesterdays_gallery_still_works_and_one_command_moves_it(second, after_two):
+    search = ["reid", "search", second.image, "--gallery", "gallery.parquet", "--json"]
+    [answer] = json.loads(after_two.run(*search).stdout)
+    assert (answer["model"], answer["hits"][0]["path"]) == ("models:/reid/1", str(second.image))
+    assert "models:/reid/2" in after_two.run("reid", "reembed", "gallery.parquet").stdout
+
+
+def test_many_broken_images_fail_the_night_at_once_and_keep_the_champion(after_one, inbox):
+    for file in sorted(own_source(after_one).rglob("*.jpg"))[:20]:
         file.write_bytes(b"")
-    assert "21 of 400 files are broken" in night(space, ok=False).stderr
-    assert latest(space, "SELECT state_type FROM flow_run") == "FAILED"
-    assert latest(space, "SELECT run_count FROM task_run") == 1
-    assert champion(space) == 3 and "21 of 400 files are broken" in inbox.messages.pop()
-    space.set({"dataset.source": str(space.folder.parent / "whole")})
+    assert "20 of 400 files are broken" in night(after_one, ok=False).stderr
+    assert latest(after_one, "SELECT state_type FROM flow_run") == "FAILED"
+    assert latest(after_one, "SELECT run_count FROM task_run") == 1
+    assert champion(after_one) == 1 and "20 of 400 files are broken" in inbox.messages.pop()
 
 
-def test_compare_and_rollback(space):
-    scores = json.loads(space.run("reid", "compare", "1", "models:/reid@champion", "--json").stdout)
-    assert scores["models:/reid@champion"]["gain"]["mAP"][1] > 0
+def test_compare_scores_versions_on_the_same_people(after_two):
+    compared = after_two.run("reid", "compare", "1", "models:/reid@champion", "--json")
+    assert json.loads(compared.stdout)["models:/reid@champion"]["gain"]["mAP"][1] > 0
+
+
+def test_a_rollback_holds_until_a_promotion_by_hand(second, after_two):
+    space = after_two
+    space.run("reid", "reembed", "gallery.parquet")
     space.run("reid", "rollback")
     assert champion(space) == 1 and list((space / ".reid/champions/1/images").iterdir())
     assert "none to go back to" in space.run("reid", "rollback", ok=False).stderr
+    searched = space.run("reid", "search", second.image, "--gallery", "gallery.parquet")
+    assert "was rolled back" in searched.stderr
 
-
-def test_a_rollback_holds_until_a_promotion_by_hand(space):
-    done = night(space.set({**BETTER, "seed": 1}))
-    assert "Version 3 was rolled back" in done.stdout and champion(space) == 1
+    done = night(space.set({"seed": 1}))
+    assert "Version 2 was rolled back" in done.stdout and champion(space) == 1
     status = json.loads(space.run("reid", "status", "--json").stdout)
     assert status["champion"]["version"] == 1 and "rolled back" in status["hold"]
     assert status["nights"][-1]["outcome"] == "NotPromoted"
-    assert [(g["model"], g["rolled_back"]) for g in status["galleries"]] == [
-        ("models:/reid/3", True)
-    ]
-    space.run("reid", "promote", "5")
+    galleries = [(gallery["model"], gallery["rolled_back"]) for gallery in status["galleries"]]
+    assert galleries == [("models:/reid/2", True)]
+    space.run("reid", "promote", "3")
     text = space.run("reid", "status").stdout
-    assert "version 5. It was promoted by hand" in text and "Nights promote nothing" not in text
+    assert "version 3. It was promoted by hand" in text and "Nights promote nothing" not in text
 
 
-def test_a_decision_never_changes(space):
-    space.set({"nightly.from_champion": False, "train.start_from": "models:/reid/1"})
-    before = versions(space)
-    assert "whose decision is unchanged" in night(space.set({"nightly.floor": 0.5})).stdout
-    assert versions(space) == before and champion(space) == 5
+def test_a_decision_never_changes(after_one):
+    assert "whose decision is unchanged" in night(after_one.set({"nightly.floor": 0.9})).stdout
+    assert versions(after_one) == {1: "promoted"} and champion(after_one) == 1
 
 
-def test_a_night_fails_when_many_people_are_gone(space):
-    for person in sorted((space.folder.parent / "whole").iterdir())[:50]:
+def test_a_night_fails_when_many_people_are_gone(after_one):
+    for person in sorted(own_source(after_one).iterdir())[:50]:
         shutil.rmtree(person)
-    assert "has 50 people, and had 100" in night(space, ok=False).stderr
+    assert "has 50 people, and had 100" in night(after_one, ok=False).stderr
+
+
+@pytest.mark.slow
+def test_cancelling_a_night_ends_its_stages(after_one):
+    space, port = after_one.set({"train.epochs": 10**5}), free_port()
+    server, api = space.start("reid", "nightly", "--port", port), f"http://127.0.0.1:{port}/api"
+
+    def unfinished():
+        states = {"state": {"type": {"any_": ["RUNNING", "CANCELLING"]}}}
+        return requests.post(f"{api}/flow_runs/filter", json={"flow_runs": states}).json()
+
+    try:
+        wait_until(lambda: "train: epoch 1:" in space.log.read_text())
+        [run] = [run for run in unfinished() if run["deployment_id"]]
+        [deployment] = requests.post(f"{api}/deployments/filter").json()
+        requests.post(f"{api}/deployments/{deployment['id']}/pause_deployment")
+        requests.post(
+            f"{api}/flow_runs/{run['id']}/set_state", json={"state": {"type": "CANCELLING"}}
+        )
+        wait_until(
+            lambda: not any("forkserver" in " ".join(words) for words in space.processes()), 90
+        )
+        wait_until(lambda: not unfinished(), 90)
+    finally:
+        server.terminate()
+        server.wait()
 
 
 @pytest.mark.slow

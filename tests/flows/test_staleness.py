@@ -3,22 +3,35 @@ import sys
 
 import pytest
 
-from reid.flows.dvc.code_digest import code_digest
-from reid.flows.dvc.planning import outside_inputs, plan_of
+from reid.flows.dvc import code_digest
+from reid.flows.dvc.planning import outside_inputs, with_code
 from reid.flows.dvc.stages import inner_stages
 from reid.settings.loading import resolve
+from reid.settings.user_code import import_from
+from reid.workspace.paths import Workspace
 
 SETTINGS = {"methods.learners": ["sltrl", "xqda"]}
 EVALUATIONS = {"evaluate_two_branch", "evaluate_lomo_sltrl", "evaluate_lomo_xqda"}
+MODELS = {"train", "extract", "lomo", "lomo_sltrl", "lomo_xqda"}
 
 
 def plans(changes=None):
     stages = inner_stages(resolve({**SETTINGS, **(changes or {})}), [])
-    return {stage.name: plan_of(stage) for stage in stages}
+    return {stage.name: with_code(stage) for stage in stages}
 
 
 def differing(before, after):
     return {name for name in before if before[name] != after[name]}
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    caches = shutil.ignore_patterns("__pycache__")
+    copy = shutil.copytree(code_digest.LIBRARY, tmp_path / "reid", ignore=caches)
+    before = plans()
+    monkeypatch.setattr(code_digest, "LIBRARY", copy)
+    assert plans() == before
+    return copy
 
 
 @pytest.mark.parametrize(
@@ -26,6 +39,8 @@ def differing(before, after):
     [
         ({"sltrl.steps": 7}, {"lomo_sltrl", "evaluate_lomo_sltrl"}),
         ({"loss.margin": 1}, {"train", "evaluate_two_branch"}),
+        ({"network.mirror": False}, {"extract", "evaluate_two_branch"}),
+        ({"train.device": "cpu", "train.processes": 2, "train.checkpoint_minutes": 9}, set()),
         ({"evaluate.rerank": True}, EVALUATIONS),
         ({"nightly.cron": "0 5 * * *", "itml.gamma": 3, "network.height": 192}, set()),
     ],
@@ -37,27 +52,39 @@ def test_a_setting_reaches_only_its_stages(changes, stale):
 @pytest.mark.parametrize(
     ("file", "stale"),
     [
-        ("deep/losses/adaptive.py", {"train"}),
-        ("classic/learners/sltrl.py", {"lomo_sltrl", "lomo_xqda"}),
-        ("classic/siltp.py", {"lomo", "lomo_sltrl", "lomo_xqda"}),
+        ("training/losses/adaptive_cosine.py", {"train"}),
+        ("training/losses/trihard.py", set()),
+        ("training/augment.py", {"train"}),
+        ("models/classic/learners/sltrl.py", {"lomo_sltrl"}),
+        ("models/classic/learners/covariances.py", {"lomo_sltrl", "lomo_xqda"}),
+        ("models/classic/siltp.py", {"lomo", "lomo_sltrl", "lomo_xqda"}),
+        ("tracking/runs.py", set()),
+        ("cli/model_commands.py", set()),
         ("report/report.html.j2", {"report"}),
     ],
 )
-def test_a_source_file_reaches_only_the_stages_that_use_it(tmp_path, monkeypatch, file, stale):
+def test_new_code_reaches_only_the_stages_that_it_can_change(library, file, stale):
     before = plans()
-    caches = shutil.ignore_patterns("__pycache__")
-    library = shutil.copytree(code_digest.LIBRARY, tmp_path / "reid", ignore=caches)
-    monkeypatch.setattr(code_digest, "LIBRARY", library)
-    assert plans() == before
-    (library / file).write_bytes((library / file).read_bytes() + b"\n")
+    (library / file).write_bytes((library / file).read_bytes() + b"\nchanged = True\n")
     assert differing(before, plans()) == stale
 
 
+def test_prose_makes_nothing_stale(library):
+    before, loop = plans(), library / "training/loop.py"
+    for file in library.rglob("*.py"):
+        file.write_bytes(b"# A comment.\n" + file.read_bytes() + b'\n"""A docstring."""\n')
+    text = loop.read_text("utf-8")
+    edited = text.replace("resuming after", "going on after").replace("became NaN", "is NaN")
+    loop.write_text(edited, "utf-8")
+    assert edited != text and plans() == before
+
+
 def test_a_users_own_loss_is_found_in_the_workspace_and_editing_it_retrains(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    import_from(tmp_path)
     settings, seen = resolve({"loss.metric": "my_own_loss:loss"}), []
     for body in ("x.sum(1)", "x.mean(1)"):
         (tmp_path / "my_own_loss.py").write_text(f"def loss(x, *_): return {body}")
-        seen.append({s.name: plan_of(s) for s in inner_stages(settings, outside_inputs(settings))})
+        stages = inner_stages(settings, outside_inputs(settings, Workspace(tmp_path)))
+        seen.append({stage.name: with_code(stage) for stage in stages})
     assert differing(*seen) == {"train"}

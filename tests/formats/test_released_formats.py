@@ -14,17 +14,18 @@ import pandas as pd
 import pytest
 
 from reid import api
+from reid.data.features import FeatureTable
+from reid.data.identities import read_identities
 from reid.data.image_table import ImageTable
 from reid.data.splits import Split
-from reid.data.features import FeatureTable
-from reid.storage.files import FORMAT_VERSION
+from reid.workspace.files import root_stages
 from tests.workspaces import ROOT, Workspace, run
 
 RELEASES = {1: "61b60bfdc1e2a9d4fb1f33037a23d1e122415d96"}
 
 
-@pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1))
-def old(request, crops, tmp_path_factory):
+@pytest.fixture(scope="module", params=RELEASES)
+def released(request, crops, tmp_path_factory):
     commit, base = RELEASES[request.param], tmp_path_factory.mktemp("released")
     archive = ["git", "archive", f"--output={base / 'code.tar'}", commit]
     if subprocess.run(archive, cwd=ROOT, capture_output=True).returncode:
@@ -37,12 +38,19 @@ def old(request, crops, tmp_path_factory):
     return Workspace(base / "space")
 
 
+@pytest.fixture
+def old(released, tmp_path):
+    return released.copy(tmp_path / "space")
+
+
 def test_tables_open_whole_and_the_network_gives_its_old_vectors(old, crops):
     split = Split.read(old / "data/splits.parquet")
-    [(positions, files)] = ImageTable(old / "data/images").read(split.rows.image_id)
+    [(positions, files)] = ImageTable(old / "data/images").read(split.rows)
     assert files == [(crops / name).read_bytes() for name in split.rows.image_id[positions]]
     table = FeatureTable.read(old / "features/two_branch.parquet")
     assert len(table) == len(split.rows) == 240 and table.protocol == split.protocol
+    people = read_identities(old / "data/identities.parquet").set_index("digest").person_id
+    assert list(people[split.rows.digest]) == list(split.rows.person_id)
 
     model = api.load_model(old / "models/two_branch", "cpu")
     vectors = model.embed([(crops / name).read_bytes() for name in table.rows.image_id])
@@ -62,14 +70,18 @@ def test_the_workspace_keeps_its_champion_its_gallery_and_its_split(old, crops, 
     image = next(crops.rglob("*.jpg"))
     [answer] = api.search([image], "gallery.parquet")
     assert answer.model == "models:/reid/1" and answer.hits[0].path == str(image)
+    assert len(api.embed(crops, "gallery.parquet", extend=True)) == 240
     before = pd.read_parquet("data/splits.parquet")
-    old.run("dvc", "repro", "split")
-    pd.testing.assert_frame_equal(pd.read_parquet("data/splits.parquet"), before)
+    old.set({"methods.lomo": False}).run("dvc", "repro")
+    pd.testing.assert_frame_equal(pd.read_parquet("data/splits.parquet")[before.columns], before)
+    assert list(pd.read_parquet("data/images").columns) == ["digest", "data"]
+    assert (old / "dvc.yaml").read_text() == root_stages()
+    assert "epoch" not in old.run("dvc", "repro").stderr
+    assert "The champion was version 1" in old.run("reid", "nightly", "--once").stdout
+    assert "Recent nights" in old.run("reid", "status").stdout
 
 
 def test_a_model_from_a_newer_release_is_refused_by_name(tmp_path):
-    (tmp_path / "model.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
-    with pytest.raises(
-        api.ReidError, match=rf"model\.json has format version {FORMAT_VERSION + 1}"
-    ):
+    (tmp_path / "model.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(api.ReidError, match=r"model\.json has format version 2"):
         api.load_model(tmp_path)

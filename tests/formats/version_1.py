@@ -17,10 +17,16 @@ from reid.tasks import champions, download, extract, paths, split, tracking, tra
 from reid.tasks.plan import Plan
 
 SETTINGS = {
-    "dataset.name": "custom", "dataset.source": sys.argv[1], "network.backbone": "tiny",
-    "network.height": 32, "network.width": 16, "network.stripes": 2, "network.dim": 8,
-    "train.epochs": 1, "train.device": "cpu",
-}  # fmt: skip
+    "dataset.name": "custom",
+    "dataset.source": sys.argv[1],
+    "network.backbone": "tiny",
+    "network.height": 32,
+    "network.width": 16,
+    "network.stripes": 2,
+    "network.dim": 8,
+    "train.epochs": 1,
+    "train.device": "cpu",
+}
 
 init_workspace(Path(), SETTINGS)
 planning.run()

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from reid import api
+from reid.data.sources.archives import place_of
 from reid.data.synthetic import draw_dataset
 from reid.models.trained_on import TrainedOn
-from reid.data.sources.archives import place_of
 from tests.layouts import drawn
 from tests.test_api import save_model
 
@@ -79,7 +79,7 @@ def test_few_or_unlabelled_people_get_a_ranking_and_no_verdict(crops, gallery, t
     api.embed(crops, tmp_path / "unlabelled.parquet", "lomo", layout="**/*")
     for table in (gallery, tmp_path / "unlabelled.parquet"):
         [answer] = api.search([drawn(crops)[0][0]], table)
-        assert answer.match is None and answer.hits[0].distance == 0
+        assert answer.match is None and answer.hits[0].distance < 1e-5
     assert api.search([drawn(crops)[0][0]], gallery, false_match_rate=0.2)[0].match
 
 

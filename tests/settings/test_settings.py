@@ -1,14 +1,16 @@
 import pytest
+from dvc.utils.hydra import apply_overrides
 
 from reid.errors import ReidError
 from reid.flows.prefect.cron import next_run
-from reid.flows.dvc.stage_files import root_file
-from reid.workspace.checking import checked
-from reid.settings.loading import known_keys, read_changes, resolve
+from reid.settings.loading import effective, known_keys, read_changes, resolve
 from reid.settings.manual import render_manual
 from reid.settings.recipes import RECIPES
 from reid.settings.writing import render_params
 from reid.studies.definition import BUILT_IN, load_study
+from reid.workspace.checking import checked
+from reid.workspace.files import root_stages
+from reid.workspace.paths import Workspace
 from tests.workspaces import ROOT
 
 
@@ -41,7 +43,7 @@ def test_the_user_beats_the_recipe_and_null_does_not():
 )
 def test_a_wrong_setting_is_named(changes, message):
     with pytest.raises(ReidError, match=message):
-        checked(changes)
+        checked(Workspace(ROOT), changes)
 
 
 def test_a_learners_lists_become_candidates():
@@ -63,8 +65,8 @@ def test_a_key_given_twice_is_refused(tmp_path):
 
 
 def test_the_checkout_and_the_manual_list_every_setting():
-    assert list(read_changes(ROOT / "params.yaml")) == known_keys()
-    assert (ROOT / "dvc.yaml").read_text() == root_file()
+    assert sorted(read_changes(ROOT / "params.yaml")) == sorted(known_keys())
+    assert (ROOT / "dvc.yaml").read_text() == root_stages()
     manual = (ROOT / "docs/settings.md").read_text("utf-8")
     assert manual == render_manual(), "run `make settings`"
     assert [key for key in known_keys() if f"`{key}`" not in manual] == []
@@ -76,7 +78,10 @@ def test_every_row_of_every_study_is_valid_and_differs(name, recipe):
     _, study = load_study(name)
     rows = study.all_rows().values()
     base = {"recipe": recipe, "dataset.name": study.dataset or "demo"}
-    planned = [checked({**base, **study.changes(row, base["dataset.name"])}) for row in rows]
+    planned = [
+        checked(Workspace(ROOT), {**base, **study.changes(row, base["dataset.name"])})
+        for row in rows
+    ]
     assert len({settings.model_dump_json() for settings in planned}) == len(rows)
 
 
@@ -84,3 +89,20 @@ def test_a_schedule_is_read_by_the_parser_that_runs_it():
     assert next_run(resolve({"nightly.cron": "@daily"}).nightly).hour == 0
     with pytest.raises(ReidError, match="Prefect cannot run"):
         next_run(resolve({"nightly.cron": "0 2 LW * *"}).nightly)
+
+
+def test_all_wrong_settings_are_named_at_once():
+    changes = {"recipe": "quik", "train.epoch": 1, "train.warmup": 7, "sltrl.steps": 0}
+    changes |= {"loss.metric": "trihrd", "network.stripes": 5, "seed": -1}
+    with pytest.raises(ReidError) as caught:
+        resolve(changes | {"network.height": 64})
+    assert len(str(caught.value).splitlines()) == len(changes)
+
+
+def test_a_new_file_opens_on_a_few_settings_and_dvc_reaches_all(tmp_path):
+    (params := tmp_path / "params.yaml").write_text(text := render_params({}), "utf-8")
+    assert text.count("  # ") == 13 and resolve(read_changes(params)) == resolve({})
+    apply_overrides(params, [f"{key}=7" for key in known_keys()])
+    assert read_changes(params) == dict.fromkeys(known_keys(), 7)
+    params.write_text(text.replace("train:\n", "train:\n  warmup: 0.5\n"), "utf-8")
+    assert effective(resolve(read_changes(params)))["train.warmup"] == 0.5

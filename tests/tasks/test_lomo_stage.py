@@ -1,16 +1,15 @@
 import numpy as np
 import pandas as pd
 
-from reid.tasks import download, lomo, paths, split
-from reid.tasks.plans import Plan
+from reid.tasks import download, lomo, plans, split
+from reid.workspace.paths import Workspace
 
 
-def test_the_pca_is_fitted_on_training_people_alone(crops, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    dataset = {"name": "custom", "source": str(crops)}
-    download.run(Plan("download", {"dataset": dataset, "settle_seconds": 0}, ""))
-    split.run(Plan("split", dataset, ""))
-    lomo.run(Plan("lomo", {"components": 20}, ""))
-    reduced = pd.read_parquet(paths.features(paths.PCA))
+def test_the_pca_is_fitted_on_training_people_alone(crops, tmp_path):
+    workspace, dataset = Workspace(tmp_path), {"name": "custom", "source": str(crops)}
+    download.run(plans.DownloadPlan(dataset=dataset), workspace)
+    split.run(plans.SplitPlan(dataset=dataset), workspace)
+    lomo.run(plans.LomoPlan(lomo={"components": 20}), workspace)
+    reduced = pd.read_parquet(workspace.features(plans.PCA))
     centre = np.stack(reduced.embedding[reduced.subset == "train"]).mean(0)
     assert abs(centre).max() < 1e-4  # Only the images that a PCA was fitted on are centred by it.

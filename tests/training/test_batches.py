@@ -1,11 +1,9 @@
 import numpy as np
-import pytest
 import torch
 
+from reid.settings.training import AugmentSettings
 from reid.training.augment import DRAWS, augment
 from reid.training.sampler import epoch_batches
-from reid.settings.training import AugmentSettings
-from reid.errors import ReidError
 
 FILL = torch.full((3,), -1.0)
 PIXELS = torch.randint(256, (64, 32, 16, 3), dtype=torch.uint8, generator=torch.manual_seed(0))
@@ -27,9 +25,9 @@ def test_batches_hold_p_people_k_times_and_cover_most_images():
     assert len(np.unique(batches)) > 0.85 * len(labels)
 
 
-def test_too_few_people_is_a_message_with_the_numbers():
-    with pytest.raises(ReidError, match=r"needs 12 .* 2 people \(17 images\)"):
-        epoch_batches(np.arange(17) % 2, 12, 4, np.random.default_rng(0))
+def test_images_with_no_group_are_not_drawn_and_few_groups_repeat():
+    labels = np.arange(18) % 3 - 1
+    assert set(labels[epoch_batches(labels, 12, 4, np.random.default_rng(0))].ravel()) == {0, 1}
 
 
 def test_nothing_and_flipping():

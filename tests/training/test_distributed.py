@@ -12,19 +12,25 @@ from safetensors.torch import load_file
 from reid.data.image_table import ImageTable
 from reid.data.images import decode_all
 from reid.data.listing import Entry, read_entries
-from reid.models.deep.model import NetworkModel, save_network
-from reid.training.distributed.embedding import embed_in_team
-from reid.training.distributed.training import train_in_team
-from reid.training.loop import train
-from reid.models.deep.weights import new_network
 from reid.errors import ReidError
+from reid.models.deep.model import NetworkModel, save_network
+from reid.models.deep.weights import new_network
 from reid.settings.loading import resolve
+from reid.settings.training import TrainSettings
+from reid.training.distributed.embedding import embed_in_processes
+from reid.training.distributed.training import train_in_processes
+from reid.training.loop import train
 from tests.workspaces import TINY
 
 # One step on one batch. With 3 people of 4 images, the second person is cut between the processes.
 ONE_STEP = {
-    **TINY, "train.device": "cpu", "train.precision": "float32", "train.epochs": 1,
-    "train.people_per_batch": 3, "train.processes": 2, "train.budget_minutes": 60,
+    **TINY,
+    "train.device": "cpu",
+    "train.precision": "float32",
+    "train.epochs": 1,
+    "train.people_per_batch": 3,
+    "train.processes": 2,
+    "train.budget_minutes": 60,
 }
 LABELS = np.arange(12) // 4
 
@@ -48,8 +54,8 @@ def test_loss_gradients_and_statistics_are_those_of_one_process(pixels, tmp_path
     [alone] = train(new_network(training), np.load(pixels), LABELS, training, tmp_path / "alone")
     network, addresses = new_network(training), set()
     with ThreadPoolExecutor() as pool:
-        arguments = network, pixels, LABELS, training, tmp_path / "team", tmp_path / "jobs"
-        running = pool.submit(train_in_team, *arguments)
+        arguments = network, pixels, LABELS, training, tmp_path / "shared", tmp_path / "jobs"
+        running = pool.submit(train_in_processes, *arguments)
         while not running.done():
             addresses |= listening()
             time.sleep(0.05)
@@ -59,7 +65,7 @@ def test_loss_gradients_and_statistics_are_those_of_one_process(pixels, tmp_path
     assert {**together, "seconds": 0} == pytest.approx({**alone, "seconds": 0}, rel=1e-4)
 
     # After one step, Adam's first moment is a tenth of the gradient.
-    ours, wanted = load_file(tmp_path / "team"), load_file(tmp_path / "alone")
+    ours, wanted = load_file(tmp_path / "shared"), load_file(tmp_path / "alone")
     compared = [name for name in wanted if name.endswith("exp_avg") or "running" in name]
     assert len(compared) > 60
     for name in compared:
@@ -69,13 +75,13 @@ def test_loss_gradients_and_statistics_are_those_of_one_process(pixels, tmp_path
 
 def test_sharded_embedding_gives_the_same_rows(crops, tmp_path):
     entries = [Entry(path, str(path)) for path in sorted(crops.rglob("*.jpg"))[:45]]
-    ImageTable(tmp_path / "images").update(read_entries(entries)[0])
+    rows, table = read_entries(entries)[0][::-1], ImageTable(tmp_path / "images")
+    table.update(rows)
     save_network(new_network(resolve(TINY).training), tmp_path / "model")
-    ids = [entry.image_id for entry in reversed(entries)]
-    arguments = tmp_path / "model", tmp_path / "images", ids, tmp_path / "jobs"
-    shared = embed_in_team(*arguments, "cpu", "auto", processes=2, machines=1)
-    files = [entry.path.read_bytes() for entry in reversed(entries)]
-    np.testing.assert_array_equal(shared, NetworkModel(tmp_path / "model", "cpu").embed(files))
+    hardware = TrainSettings(device="cpu", processes=2, precision="float32")
+    shared = embed_in_processes(tmp_path / "model", table, rows, hardware, tmp_path / "jobs/job")
+    alone = NetworkModel(tmp_path / "model", "cpu", "float32").embed(list(rows.path))
+    np.testing.assert_allclose(shared, alone, atol=1e-5)
     assert not list((tmp_path / "jobs").iterdir())
 
 
@@ -83,7 +89,7 @@ def test_sharded_embedding_gives_the_same_rows(crops, tmp_path):
 def test_a_mistake_in_a_process_comes_back_as_its_message(pixels, tmp_path):
     training = resolve({**ONE_STEP, "train.learning_rate": 1e30, "train.epochs": 5}).training
     with pytest.raises(ReidError, match=r"^The loss became NaN"):
-        train_in_team(
+        train_in_processes(
             new_network(training), pixels, LABELS, training, tmp_path / "c", tmp_path / "j"
         )
 

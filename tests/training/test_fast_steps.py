@@ -6,10 +6,15 @@ from torch import nn
 from torch.nn import functional as F
 
 from reid.models.deep.network import TwoBranch
-from reid.training.optimizer import Updater
+from reid.models.deep.small_maps import (
+    SmallMapConv,
+    convolve_by_taps,
+    skip_padding,
+    widen_narrow_maps,
+)
 from reid.settings.network import NetworkSettings
 from reid.settings.training import TrainSettings
-from reid.models.deep.small_maps import SmallMapConv, convolve_by_taps, skip_padding, widen_narrow_maps
+from reid.training.optimizer import Updater
 
 
 @pytest.mark.parametrize("stride", [(1, 1), (2, 2), (1, 2)])

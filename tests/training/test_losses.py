@@ -6,10 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid.training.losses import METRIC_LOSSES, metric_loss
-from reid.training.objectives.base import Objective
-from reid.training.schedules import Pace, learning_rate, margin
 from reid.settings.training import LossSettings, TrainSettings
+from reid.training.losses import METRIC_LOSSES, metric_loss
+from reid.training.objectives.labelled import LabelledObjective
+from reid.training.schedules import Pace, learning_rate, margin
 
 
 def weighted(distances, sign):
@@ -94,7 +94,9 @@ def test_the_cosine_loss_on_a_batch_worked_by_hand():
 
 
 def test_the_cosine_classifier_ignores_lengths_and_takes_its_margin():
-    objective = Objective(LossSettings(classifier="cosine", metric="none"), 1, 2, 2)
+    objective = LabelledObjective(
+        LossSettings(classifier="cosine", metric="none"), 1, 2, np.arange(2)
+    )
     objective.classifiers.data = torch.tensor([[[5.0, 0], [0, 0.1]]])
     x = torch.tensor([[3.0, 3], [0.1, 0.1]])
     loss, _ = objective([(x, x)], torch.tensor([0, 1]), 0)

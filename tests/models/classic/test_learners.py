@@ -4,17 +4,17 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from reid.data.labels import Labels
+from reid.errors import ReidError
+from reid.evaluation.ranking import rank_embeddings
 from reid.models.classic.learners import LEARNERS
 from reid.models.classic.learners.base import Sample
 from reid.models.classic.learners.covariances import pair_covariances
 from reid.models.classic.model import LomoModel
 from reid.models.classic.pca import fit_pca
-from reid.settings.lomo import LomoSettings
 from reid.models.classic.tuning import choose, held_out_folds
-from reid.errors import ReidError
-from reid.data.labels import Labels
-from reid.evaluation.ranking import rank_embeddings
 from reid.settings.loading import resolve
+from reid.settings.lomo import LomoSettings
 
 
 def people(seed, count=80):

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
+from reid.data.images import decode_all
 from reid.models.classic.lomo import SIZE, describe
 from reid.models.classic.retinex import retinex
 from reid.settings.lomo import LomoSettings
-from reid.data.images import decode_all
 
 PLAIN = LomoSettings(retinex=False)
 
@@ -29,9 +29,15 @@ def halve(x):
 
 def block(maps, bins):
     rows = [
-        np.max([np.bincount(m[y : y + 10, x : x + 10].ravel(), minlength=bins)
-                for x in range(0, m.shape[1] - 9, 5)], 0)
-        for m in maps for y in range(0, len(m) - 9, 5)
+        np.max(
+            [
+                np.bincount(m[y : y + 10, x : x + 10].ravel(), minlength=bins)
+                for x in range(0, m.shape[1] - 9, 5)
+            ],
+            0,
+        )
+        for m in maps
+        for y in range(0, len(m) - 9, 5)
     ]
     values = np.log1p(np.concatenate(rows))
     return values / np.linalg.norm(values)

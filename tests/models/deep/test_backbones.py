@@ -8,16 +8,16 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from reid.data.images import decode_all
+from reid.errors import ReidError, TransientError
 from reid.models.deep.backbones import build_backbone
 from reid.models.deep.backbones.resnet import RESNETS
 from reid.models.deep.folding import optimised
 from reid.models.deep.model import NetworkModel, save_network
+from reid.models.deep.weights import _download, new_network
+from reid.settings.loading import resolve
 from reid.settings.network import NetworkSettings
 from reid.training.distributed.world import _share_batch_statistics
 from reid.training.loop import train
-from reid.models.deep.weights import _download, new_network
-from reid.errors import TransientError, ReidError
-from reid.settings.loading import resolve
 from tests.workspaces import TINY
 
 STEADY = {"train.people_per_batch": 4, "train.epochs": 8, "train.learning_rate": 5e-4}

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from reid.models.deep.device import choose_device, choose_precision
 from reid.errors import ReidError
+from reid.models.deep.device import choose_device, choose_precision
 
 
 @pytest.fixture

@@ -1,0 +1,175 @@
+import os
+import shutil
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from reid.data.checking import check_source
+from reid.data.sources.scanning import scan_source
+from reid.data.sources.video.cropping import crop_video
+from reid.data.sources.video.folder import ReadOptions
+from reid.data.sources.video.frames import BadVideoError
+from reid.data.sources.video.mot import read_mot
+from reid.errors import ReidError
+from reid.settings.dataset import DatasetSettings
+from reid.settings.video import VideoSettings
+from tests.videos import RATE, film, scene, write_boxes, write_video
+from tests.workspaces import run
+
+FRAMES, ROWS, _ = scene(range(4), camera=0)
+
+
+def cropped(video, rows, tmp_path, **settings):
+    boxes = write_boxes(tmp_path / "boxes.txt", rows)
+    return crop_video(video, tmp_path / "out", "door", boxes, VideoSettings(**settings))
+
+
+def assert_true_pixels(rows, folder):
+    for row in rows.itertuples():
+        wanted = FRAMES[row.frame - 1][row.y : row.y + row.height, row.x : row.x + row.width]
+        assert np.abs(np.asarray(Image.open(folder / row.path), float) - wanted).mean() < 5
+
+
+def aged(folder):
+    for file in folder.rglob("*"):
+        os.utime(file, (time.time() - 60,) * 2)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    return write_video(tmp_path_factory.mktemp("video") / "day.mp4", FRAMES, movflags="faststart")
+
+
+def test_the_command_keeps_a_few_spread_crops_of_every_track(video, tmp_path):
+    boxes = write_boxes(tmp_path / "boxes.txt", ROWS)
+    options = ["--camera", "door", "--boxes", boxes, "--crops-per-track", 3]
+    assert (
+        "12 crops of 4 tracks"
+        in run("reid", "crop", video, "-o", tmp_path / "out", *options).stdout
+    )
+    rows = pd.read_csv(tmp_path / "out/manifest.csv")
+    assert set(rows.camera_id) == {"door"} and set(rows.track_id) == {1, 2, 3, 4}
+    assert rows.groupby("track_id").frame.agg(np.ptp).min() >= 6
+    np.testing.assert_allclose(rows.time, (rows.frame - 1) / RATE)
+    assert_true_pixels(rows, tmp_path / "out")
+
+
+def test_a_folder_of_frames_gives_the_same_rows(video, tmp_path):
+    (tmp_path / "frames").mkdir()
+    for number, frame in enumerate(FRAMES, 1):
+        Image.fromarray(frame).save(tmp_path / f"frames/{number}.png")
+    from_video, from_frames = (cropped(x, ROWS, tmp_path) for x in (video, tmp_path / "frames"))
+    columns = ["track_id", "frame", "x", "y", "width", "height"]
+    assert from_video[columns].equals(from_frames[columns])
+    assert_true_pixels(from_frames, tmp_path / "out")
+
+    # Both are in one manifest now. Their track ids stay apart, and no crop is cut a second time.
+    entries = scan_source(tmp_path / "out", tmp_path / "cache").entries
+    assert len({entry.track_id for entry in entries}) == 8 and not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("degrees", [90, 180, -90])
+def test_a_rotated_video_is_cropped_as_a_player_shows_it(tmp_path, degrees):
+    stored = [np.rot90(frame, -degrees // 90) for frame in FRAMES]
+    rows = cropped(write_video(tmp_path / "phone.mp4", stored, rotation=degrees), ROWS, tmp_path)
+    assert rows.track_id.nunique() == 4
+    assert_true_pixels(rows, tmp_path / "out")
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_times_follow_a_variable_frame_rate(tmp_path, suffix):
+    times = [n / 10 if n < 10 else n - 9.0 for n in range(len(FRAMES))]
+    rows = cropped(write_video(tmp_path / f"v{suffix}", FRAMES, times), ROWS, tmp_path)
+    np.testing.assert_allclose(rows.time, [times[frame - 1] for frame in rows.frame])
+
+
+def test_tiny_hidden_and_outside_boxes_are_dropped(video, tmp_path):
+    rows = [[1, 1, 10, 10, 60, 120], [1, 2, 20, 20, 30, 80], [1, 3, 200, 9, 8, 20]]
+    rows += [[2, 4, 900, 9, 60, 120], [3, 5, -10.5, 20, 60, 130]]
+    kept = cropped(video, rows, tmp_path).set_index("track_id")
+    assert list(kept.index) == [1, 5] and list(kept.loc[5, ["x", "height"]]) == [0, 124]
+
+
+def test_detections_without_ids_are_tracked(video, tmp_path):
+    rows = cropped(video, [[frame, -1, *rest] for frame, _, *rest in ROWS[:24]], tmp_path)
+    assert (rows.x >= 128).groupby(rows.track_id).nunique().to_dict() == {1: 1, 2: 1}
+
+
+def test_a_detector_finds_a_drawn_figure(tmp_path):
+    Image.fromarray(FRAMES[3]).save(tmp_path / "1.png")
+    for number in (2, 3):
+        shutil.copy(tmp_path / "1.png", tmp_path / f"{number}.png")
+    rows = crop_video(tmp_path, tmp_path / ".out", "door", None, VideoSettings())
+    assert len(rows) and (((rows.x + rows.width / 2) % 128 - 44).abs() < 20).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,7,10.5,20,30,60,1,-1,-1,-1\n",
+        "\ufeffframe,id,left,top,width,height\r\n1, 7, 10.5, 20, 30, 60\r\n\r\n",
+        "1 7 10.5 20 30 60 0.9 0 3\n",
+        "1;7;10,5;20;30;60;1;;\n",
+        "1,7,10.5,20,30,60,1,1,0.8\n1,8,0,0,9,9,0,1,1\n1,9,0,0,9,9,1,7,1\n",
+        "1,7,10.5,20,30,60,1,-4.1,7.3,0\n",
+    ],
+)
+def test_mot_files_as_they_are_saved(tmp_path, text):
+    (tmp_path / "b.txt").write_text(text, "utf-8")
+    assert read_mot(tmp_path / "b.txt").iloc[:, :6].values.tolist() == [[1, 7, 10.5, 20, 30, 60]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([[0, 1, 9, 9, 40, 90]], "count from 1"),
+        ([[1, 1, 9, 9]], "needs the columns"),
+        ([[1, "ann", 9, 9, 40, 90]], "not a MOT file"),
+        ([[1, 1, 9, 9, 40, 90]] * 2, "two boxes of track 1"),
+        ([[99, 1, 9, 9, 40, 90]], "24 frames"),
+    ],
+)
+def test_wrong_boxes_are_named_and_leave_nothing(video, tmp_path, rows, message):
+    with pytest.raises(ReidError, match=message):
+        cropped(video, rows, tmp_path)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["fast.mp4", "plain.mp4", "v.mkv"])
+def test_a_cut_video_is_refused(tmp_path, name):
+    options = {"movflags": "faststart"} if name == "fast.mp4" else {}
+    video = write_video(tmp_path / name, FRAMES, **options)
+    os.truncate(video, video.stat().st_size // 2)
+    with pytest.raises(BadVideoError):
+        cropped(video, ROWS[:2], tmp_path)
+
+
+def test_a_folder_of_videos_crops_each_once_and_sets_bad_ones_aside(tmp_path):
+    source, cache = tmp_path / "cameras", tmp_path / "cache"
+    film(source / "door/2026-01-14_08-00-00.mp4", range(2), 0)
+    film(source / "hall/a.mp4", range(2), 1)
+    (source / "hall/broken.mp4").write_bytes(b"nothing")
+    first = scan_source(aged(source), cache)
+    assert {entry.camera_id for entry in first.entries} == {"door", "hall"} and not first.ignored
+    assert [problem.message.split()[0] for problem in first.problems] == ["hall/broken.mp4"]
+    assert pd.Timestamp(first.entries[0].time, unit="s").hour == 8
+
+    made = {entry.path: entry.path.stat().st_ino for entry in first.entries}
+    film(source / "hall/now.mp4", range(2, 4), 1)
+    again = scan_source(source, cache, "video", ReadOptions(settle_seconds=30))
+    assert {entry.path: entry.path.stat().st_ino for entry in again.entries} == made
+    assert "hall/now.mp4: still being recorded" in str(again.problems)
+    (source / "hall/a.mp4").unlink()
+    last = scan_source(aged(source), cache)
+    assert len({entry.track_id for entry in last.entries}) == 4
+    assert len(list(cache.rglob("*.jpg"))) == len(last.entries)
+
+
+def test_check_leaves_detection_to_the_pipeline(tmp_path):
+    write_video(tmp_path / "door/a.mp4", FRAMES)
+    report = check_source(DatasetSettings(name="custom", source=str(aged(tmp_path))), 8)
+    assert report["usable"] and "will detect" in report["problems"][0]

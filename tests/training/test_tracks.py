@@ -1,0 +1,116 @@
+"""Linking tracks, and learning from them."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+from torch._subclasses import FakeTensorMode
+
+from benchmarks.tracks import link_quality
+from reid.data.labels import Labels
+from reid.data.listing import Entry, read_entries, read_from_disk
+from reid.data.tracks import Tracks
+from reid.evaluation.ranking import rank_embeddings
+from reid.models.deep.model import NetworkModel
+from reid.settings.loading import resolve
+from reid.training.fit import Examples, fit
+from reid.training.linking import likeness, link_tracks, track_vectors
+from reid.training.objectives.unlabelled import TrackObjective
+from tests.layouts import drawn
+from tests.workspaces import TINY
+
+NO_PAIRS = np.empty((0, 2), np.int64)
+
+
+def generated(seed, noise=0.5, apart=NO_PAIRS, person=None):
+    """50 people on 6 cameras, which change how they look more than who they are does."""
+    rng, who, camera = np.random.default_rng(seed), np.arange(300) // 6, np.arange(300) % 6
+    looks = rng.normal(size=(50, 32))[who] + 3 * rng.normal(size=(6, 32))[camera]
+    first, last = (looks + noise * rng.normal(size=(2, 300, 32))).astype(np.float32)
+    person = np.full(300, -1) if person is None else person
+    tracks = Tracks(np.arange(300).repeat(2), camera, person, apart)
+    return track_vectors(first, last, tracks), tracks, who
+
+
+def together(groups):
+    return groups[:, None] == groups
+
+
+def test_tracks_are_linked_across_cameras():
+    vectors, tracks, who = generated(0)
+    found, true = together(link_tracks(vectors, tracks, 0.4)), together(who)
+    assert (found & true).sum() > 0.95 * true.sum() and (found & true).sum() > 0.9 * found.sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_linking_agrees_with_scipys_average_linkage(seed):
+    vectors, tracks, _ = generated(seed, noise=1.8)
+    distances = squareform(1 - likeness(vectors, tracks).toarray().clip(max=1), checks=False)
+    wanted = together(fcluster(linkage(distances, "average"), 0.6, "distance"))
+    found = together(link_tracks(vectors, tracks, 0.4))
+    assert (found ^ wanted).sum() < 0.02 * wanted.sum()  # Ties may fall either way.
+
+
+def test_what_is_known_overrules_what_is_seen():
+    person = np.full(300, -1)
+    person[[6, 7, 12, 299]] = 0, 1, 2, 2
+    groups = link_tracks(*generated(0, apart=np.array([[0, 1]]), person=person)[:2], 0.4)
+    assert groups[0] != groups[1] and groups[6] != groups[7] and groups[12] == groups[299]
+
+
+def test_a_step_reads_no_value_back_to_the_host():
+    objective = TrackObjective(resolve({}).loss, 2, 16, generated(0)[1])
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        x = torch.rand(8, 32, requires_grad=True)
+        assert objective([(x, x)], torch.arange(8), 0.3)[0].requires_grad
+
+
+@pytest.fixture(scope="module")
+def truth(crops):
+    entries = [
+        Entry(file, str(file), person, camera, person) for file, person, camera in drawn(crops)
+    ]
+    return read_entries(entries)[0]
+
+
+def fitted(rows, work, changes, **options):
+    training = resolve({**TINY, "train.device": "cpu", **changes}).training
+    return fit(Examples(rows, read_from_disk), training, work, **options)
+
+
+@pytest.mark.parametrize("known", ["tracks", "cameras", "a mix"])
+def test_training_without_links_across_cameras_helps_on_new_people(truth, tmp_path, known):
+    rows, links, scores = truth[:160].copy(), [], []
+    rows.loc[40 if known == "a mix" else 0 :, "person_id"] = None
+    rows.loc[{"tracks": 160, "cameras": 0, "a mix": 120}[known] :, "track_id"] = None
+    start = fitted(truth[:40], tmp_path / "start", {"train.epochs": 20})
+    start.save(tmp_path / "model")
+    labels = Labels.of(truth[160:], "camera")
+    for epochs in (0, 12):
+        options = {
+            "start": tmp_path / "model",
+            "after_epoch": lambda _, groups: links.append(groups),
+        }
+        fitted(rows, tmp_path / "work", {"train.epochs": epochs}, **options).save(tmp_path / "new")
+        x = NetworkModel(tmp_path / "new").embed(list(truth.path[160:]))
+        scores.append(rank_embeddings(x, x, labels, labels).ap.mean())
+    print(scores, link_quality(links[-1], truth[:160]))
+    assert scores[1] > scores[0] and link_quality(links[-1], truth[:160])[0] > 3 / 40
+
+
+def test_a_resumed_run_ends_with_the_same_weights(truth, tmp_path):
+    def stop_between_two_linkings(history, groups):
+        if len(history) == 3:
+            raise KeyboardInterrupt
+
+    rows, changes = (
+        truth[:64].assign(person_id=None).astype({"person_id": "str"}),
+        {"train.epochs": 32},
+    )
+    with pytest.raises(KeyboardInterrupt):
+        fitted(rows, tmp_path / "stopped", changes, after_epoch=stop_between_two_linkings)
+    resumed, whole = (fitted(rows, tmp_path / name, changes) for name in ("stopped", "whole"))
+    torch.testing.assert_close(
+        resumed.network.state_dict(), whole.network.state_dict(), rtol=0, atol=0
+    )
