@@ -58,7 +58,7 @@ class LossSettings(Section):
     """grow the margin; by default only for the adaptive loss"""
     bn_neck: bool = False
     """apply the metric loss before the last batch norm"""
-    link_threshold: float = Field(default=0.4, gt=0, le=1)
+    link_threshold: float = Field(default=0.35, gt=0, le=1)
     """how alike unlabelled tracks must be to count as one person; raise it if people get mixed"""
 
     @field_validator("metric")

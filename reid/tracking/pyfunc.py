@@ -21,7 +21,7 @@ class Embedder(PythonModel):
         self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None
     ) -> Any:
         # MLflow's server decodes base64 in a data frame, but not in `inputs` or `instances`.
-        files = [base64.b64decode(x) if isinstance(x, str) else x for x in model_input["image"]]
+        files = [base64.b64decode(x) if x.isascii() else x for x in model_input["image"]]
         return self.model.embed(files)
 
 

@@ -16,7 +16,7 @@ from reid.evaluation.neighbours import nearest
 
 # Neighbours within the camera and across cameras. One person has fewer tracks than bare crops.
 FOR_TRACKS, FOR_CROPS = (2, 8), (5, 20)
-RIDGE = 3
+RIDGE, SHARPNESS = 3, 4
 LEAST_OVERLAP = 0.05
 BLOCK = 8192
 NEVER = -1e9
@@ -64,7 +64,7 @@ def likeness(vectors: Floats, tracks: Tracks) -> csr_array:
     mostly_crops = len(tracks.of_image) < 1.2 * len(tracks)
     within, across = FOR_CROPS if mostly_crops else FOR_TRACKS
     near, nearest_few = _neighbours(vectors, tracks.camera, within, across)
-    neighbourhoods = nearest_few @ _unit_rows(near.multiply(near.T).tocsr())
+    neighbourhoods = nearest_few @ _unit_rows(near.multiply(near.T).sqrt().tocsr())
     neighbourhoods = _unit_rows(neighbourhoods)
     blocks = []
     for start in range(0, len(tracks), BLOCK):
@@ -76,7 +76,11 @@ def likeness(vectors: Floats, tracks: Tracks) -> csr_array:
 
 
 def _neighbours(vectors: Floats, cameras: Ints, within: int, across: int) -> list[csr_array]:
-    """Each track's nearest, itself included; and the nearest quarter of those."""
+    """Each track's nearest, itself included; and the nearest quarter of those.
+
+    A person may have far fewer tracks than are taken, so a neighbour counts only as far as it is as
+    alike as the track's best one.
+    """
     if len(set(cameras)) == 1:
         within += across
     found = []
@@ -84,13 +88,16 @@ def _neighbours(vectors: Floats, cameras: Ints, within: int, across: int) -> lis
         own, others = np.flatnonzero(cameras == camera), np.flatnonzero(cameras != camera)
         for pool, count in ((own, within + 1), (others, across)):
             if len(pool):
-                index = pool[nearest(vectors[own], vectors[pool], count)[0]]
+                index, squares, _ = nearest(vectors[own], vectors[pool], count)
                 rank = np.tile(np.arange(index.shape[1]), len(own))
-                found.append((np.repeat(own, index.shape[1]), index.ravel(), rank < count / 4))
-    rows, columns, among_first = map(np.concatenate, zip(*found, strict=True))
-    shape = (len(vectors),) * 2
+                askers, cosines = np.repeat(own, index.shape[1]), 1 - squares.ravel() / 2
+                found.append((askers, pool[index.ravel()], cosines, rank < count / 4))
+    rows, columns, cosines, among_first = map(np.concatenate, zip(*found, strict=True))
+    best = np.full(len(vectors), 1e-6, np.float32)
+    np.maximum.at(best, rows[rows != columns], cosines[rows != columns])
+    weights = (cosines / best[rows]).clip(0, 1) ** SHARPNESS
     return [
-        csr_array((np.ones(kept.sum(), np.float32), (rows[kept], columns[kept])), shape)
+        csr_array((weights[kept], (rows[kept], columns[kept])), (len(vectors),) * 2)
         for kept in (np.ones_like(among_first), among_first)
     ]
 

@@ -96,7 +96,7 @@ def test_a_manifest_past_the_limit_is_refused(tmp_path):
 )
 def test_the_usual_headers_are_read_and_unused_columns_are_named(tmp_path, header):
     listing = read(tmp_path, f"{header},score\n1.jpg,ann\xa0lee,door,7,VAL,0.9\n".encode())
-    assert listing.entries[0][1:] == ("1.jpg", "ann lee", "door", "7", "validation")
+    assert listing.entries[0][1:6] == ("1.jpg", "ann lee", "door", "7", "validation")
     assert listing.ignored == ["the column score of m.csv"]
 
 

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import requests
 
-from reid.data import sources
 from reid.data.datasets.market1501 import Market1501
+from reid.data.sources import archives
 from reid.data.sources.archives import files_under, locate
 from reid.errors import ReidError, TransientError
 from reid.settings.dataset import DatasetSettings
@@ -94,7 +94,7 @@ def test_archives_past_the_limits_are_refused_before_unpacking(tmp_path, monkeyp
         archive.writestr("a.jpg", "")
         archive.infolist()[0].file_size = 2**31 - 1
     (tmp_path / "many.zip").write_bytes(zipped(*"abcd"))
-    monkeypatch.setattr(sources, "MAX_ARCHIVE_ENTRIES", 3)
+    monkeypatch.setattr(archives, "MAX_ARCHIVE_ENTRIES", 3)
     for name in ("huge.zip", "many.zip"):
         with pytest.raises(ReidError, match="past the limit"):
             locate(str(tmp_path / name), tmp_path / "cache")

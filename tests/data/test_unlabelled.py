@@ -38,9 +38,9 @@ def test_with_no_labels_everything_trains_and_nothing_scores(crops, tmp_path, co
 
 
 def test_a_column_that_may_name_people_is_not_passed_over(crops, tmp_path):
-    manifest = saved(as_tracks(crops).rename(columns={"person_id": "subject"}), tmp_path)
+    manifest = saved(as_tracks(crops).rename(columns={"person_id": "name"}), tmp_path)
     report = check_source(DatasetSettings(name="custom", source=str(manifest)), 16)
-    assert "If the column subject says who is shown" in report["problems"][0]
+    assert "If the column name says who is shown" in report["problems"][0]
 
 
 def test_tracks_near_a_held_out_person_are_not_trained_on(crops, tmp_path):

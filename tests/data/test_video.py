@@ -1,6 +1,6 @@
 import os
-import shutil
 import time
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -99,12 +99,19 @@ def test_detections_without_ids_are_tracked(video, tmp_path):
     assert (rows.x >= 128).groupby(rows.track_id).nunique().to_dict() == {1: 1, 2: 1}
 
 
-def test_a_detector_finds_a_drawn_figure(tmp_path):
-    Image.fromarray(FRAMES[3]).save(tmp_path / "1.png")
-    for number in (2, 3):
-        shutil.copy(tmp_path / "1.png", tmp_path / f"{number}.png")
-    rows = crop_video(tmp_path, tmp_path / ".out", "door", None, VideoSettings())
-    assert len(rows) and (((rows.x + rows.width / 2) % 128 - 44).abs() < 20).all()
+@pytest.mark.realdata
+def test_the_detector_finds_and_follows_a_person(shared, tmp_path):
+    with zipfile.ZipFile(shared / "data/viper.zip") as viper:
+        name = min(name for name in viper.namelist() if name.endswith(".bmp"))
+        person = Image.open(viper.open(name)).resize((96, 256))
+    (frames := tmp_path / "frames").mkdir()
+    for number in range(3):
+        frame = Image.new("RGB", (320, 320), "grey")
+        frame.paste(person, (100 + 4 * number, 30))
+        frame.save(frames / f"{number}.png")
+    rows = crop_video(frames, tmp_path / "out", "door", None, VideoSettings())
+    assert rows.track_id.nunique() == 1 and ((rows.x + rows.width / 2 - 152).abs() < 20).all()
+    assert len(read_mot(next((tmp_path / "out").glob("*/tracks.txt")))) >= len(rows)
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_a_track_finds_others_and_not_itself(gallery, rows):
         (api.Track("none"), {}, "0 tracks"),
         (None, {"cameras": ["4"]}, "camera cannot be 4"),
         (None, {"since": "yesterday"}, "not a time"),
-        (None, {"by": "people"}, "Did you mean person"),
+        (None, {"by": "people"}, "choices are: image, person"),
     ],
 )
 def test_a_wrong_query_is_named(gallery, rows, query, options, message):

@@ -15,8 +15,8 @@ from tests.workspaces import ROOT
 
 
 def test_the_user_beats_the_recipe_and_null_does_not():
-    settings = resolve({"recipe": "quick", "network.stripes": 3, "network.height": None})
-    assert (settings.network.stripes, settings.network.height) == (3, 192)
+    settings = resolve({"recipe": "quick", "network.stripes": 4, "network.height": None})
+    assert (settings.network.stripes, settings.network.height) == (4, 128)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ DATASETS: dict[str, type[Dataset]] = {
 
 def open_dataset(settings: DatasetSettings, options: ReadOptions | None = None) -> Dataset:
     require_choice("dataset.name", settings.name, DATASETS)
-    return DATASETS[settings.name](settings, options or ReadOptions())
+    return DATASETS[settings.name](settings, options)
 
 
 def recognise(root: Path) -> str:

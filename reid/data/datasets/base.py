@@ -35,8 +35,8 @@ class Dataset(ABC):
     url: ClassVar[str | None] = None
     md5: ClassVar[str | None] = None
 
-    def __init__(self, settings: DatasetSettings, options: ReadOptions) -> None:
-        self.settings, self.options = settings, options
+    def __init__(self, settings: DatasetSettings, options: ReadOptions | None = None) -> None:
+        self.settings, self.options = settings, options or ReadOptions()
         self.protocol = settings.protocol or self.protocols[0]
         if self.protocol not in self.protocols:
             choices = ", ".join(self.protocols)

@@ -20,10 +20,16 @@ from reid.settings.network import RESNET_ROW_HEIGHT, NetworkSettings
 POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
     # Not `amax`: its gradient looks for the maximum among the activations again. Compiled in
     # bfloat16 they are rounded by then, none is equal to it, and the gradient is NaN.
-    "max": lambda maps: maps.flatten(2).max(2).values,
+    "max": lambda maps: _cells(maps).max(2).values,
     "average": lambda maps: maps.mean((2, 3)),
     "gem": lambda maps: maps.clamp(min=1e-6).pow(3).mean((2, 3)).pow(1 / 3),
 }
+
+
+def _cells(maps: Tensor) -> Tensor:
+    """(N, C, H, W) to (N, C, H × W). OpenCV 4 would read an exported `flatten` with a fixed N."""
+    channels, height, width = map(int, maps.shape[1:])
+    return maps.reshape(-1, channels, height * width)
 
 
 class Branch(nn.Module):
@@ -104,10 +110,11 @@ class TwoBranch(nn.Module):
         """The same, of images (N, 3, H, W) that are standardised already."""
         length = self.heads * self.dim
         if self.settings.mirror:
-            images = torch.cat([images, images.flip(3)])
+            images = _with_mirror_images(images)
         embedding = torch.cat([after for _, after in self._branches(images)], 1)
         if self.settings.mirror:
-            embedding = embedding.reshape(2, -1, length).mean(0)
+            views = embedding.reshape(-1, 2 * length)
+            embedding = (views[:, :length] + views[:, length:]) / 2
         if self.settings.normalise:
             by_head = embedding.reshape(-1, self.dim)
             lengths = (by_head * by_head).sum(1, keepdim=True).sqrt().clamp(min=1e-12)
@@ -136,6 +143,16 @@ class TwoBranch(nn.Module):
             )
         for layer in self.layers[:layers]:
             layer.requires_grad_(False)
+
+
+def _with_mirror_images(images: Tensor) -> Tensor:
+    """Each image (3, H, W), and after it its mirror image."""
+    channels, height, width = map(int, images.shape[1:])
+    if torch.jit.is_tracing():  # `flip` would export as a backward slice, which OpenCV 4 refuses.
+        mirrored = images.index_select(3, torch.arange(width - 1, -1, -1))
+        return torch.cat([images, mirrored], 1).reshape(-1, channels, height, width)
+    pixels = images.permute(0, 2, 3, 1)  # The CPU's convolution is fastest with channels last.
+    return torch.stack([pixels, pixels.flip(2)], 1).flatten(0, 1).permute(0, 3, 1, 2)
 
 
 def _remove_stride(stage: nn.Module) -> None:

@@ -27,7 +27,7 @@ POSITIVES = 8
 # How many of the nearest negatives are taken, and how many of those are skipped.
 SAME_CAMERA, OTHER_CAMERAS = (32, 2), (56, 4)
 # Linking starts this much stricter than `loss.link_threshold`, because early vectors are poor.
-CAUTION = 0.3
+CAUTION = 0.4
 ABSENT = -1e4
 
 

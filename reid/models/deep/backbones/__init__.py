@@ -1,6 +1,6 @@
 """`network.backbone`: one of our ResNets, a timm network, or a user's own function."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,8 @@ from reid.settings.user_code import load_function, names_a_function
 
 __all__ = ["Backbone", "WrongWeightsError", "build_backbone", "published_weights"]
 Weights = Mapping[str, Tensor]
+# Those that are built here. Any other name is timm's, or a user's function.
+BACKBONES: dict[str, Callable[[], nn.Module | Backbone]] = {**RESNETS}
 
 
 class WrongWeightsError(ReidError):
@@ -26,8 +28,8 @@ class WrongWeightsError(ReidError):
 
 def build_backbone(settings: NetworkSettings, weights: Weights | None = None) -> Backbone:
     name = settings.backbone
-    if name in RESNETS or names_a_function(name):
-        model = (RESNETS.get(name) or load_function(name))()
+    if name in BACKBONES or names_a_function(name):
+        model = (BACKBONES.get(name) or load_function(name))()
         if weights is not None:
             _load(model, weights)
     else:
@@ -49,7 +51,7 @@ def build_backbone(settings: NetworkSettings, weights: Weights | None = None) ->
 
 def published_weights(name: str) -> str | None:
     """The Hugging Face repository of a backbone's weights, or None if it brings its own."""
-    if name == "tiny" or names_a_function(name):
+    if name == "tiny" or name in BACKBONES.keys() - RESNETS.keys() or names_a_function(name):
         return None
     if name in RESNETS:
         repository = REPOSITORIES.get(name)
@@ -89,9 +91,9 @@ def _timm(name: str) -> Any:
     import timm
 
     if not timm.is_model(name):
-        hint = suggestion(name.partition(".")[0], [*RESNETS, *timm.list_models()])
+        hint = suggestion(name.partition(".")[0], [*BACKBONES, *timm.list_models()])
         raise ReidError(
-            f"network.backbone cannot be {name}.{hint} The choices are {', '.join(RESNETS)}, "
+            f"network.backbone cannot be {name}.{hint} The choices are {', '.join(BACKBONES)}, "
             "the name of a timm network, or package.module:function."
         )
     try:
