@@ -95,14 +95,13 @@ def verdicts(table: Table) -> None:
 def tracks(
     market: Market,
     labels: Annotated[str, Option(help="people, tracks or none.")] = "tracks",
-    change: Annotated[list[str] | None, Option(help="A setting, as NAME=VALUE.")] = None,
+    epochs: Annotated[int | None, Option(help="In place of those of `quick`.")] = None,
     keep: Annotated[Path | None, Option(help="Where to save the model.")] = None,
 ) -> None:
     """Training without cross-camera labels, with the precision of its links as it goes."""
     from benchmarks.tracks import train_and_watch
 
-    changes = dict(text.split("=", 1) for text in change or [])
-    train_and_watch(market, labels, changes, keep, typer.echo)
+    train_and_watch(market, labels, {"train.epochs": epochs}, keep, typer.echo)
 
 
 @app.command()

@@ -53,7 +53,7 @@ def _run_all(code: Path, source: Path, workspace: Path) -> dict[str, Measured]:
 
 def _processor_seconds(command: list[str], folder: Path, variables: dict[str, str]) -> float:
     """Of all its descendants, also those that nobody waits for, which `time` would miss."""
-    quiet, seconds = subprocess.DEVNULL, {}
+    quiet, seconds = subprocess.DEVNULL, dict[int, float]()
     process = psutil.Popen(command, cwd=folder, env=variables, stdout=quiet, stderr=quiet)
     while True:
         try:

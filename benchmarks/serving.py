@@ -43,7 +43,7 @@ def int8(market: Path, workspace: Path, people: int) -> Iterator[Contest]:
 def one_crop(market: Path, model: Path) -> Contest:
     pixels = decode_all(market_rows(market, "query", people=20).path[:32], (128, 64))
     ours, theirs = (isolated(_embed_batch, model, pixels[:count]) for count in (1, 32))
-    gap = np.linalg.norm(ours.answer - theirs.answer) / np.linalg.norm(theirs.answer)
+    gap = float(np.linalg.norm(ours.answer - theirs.answer) / np.linalg.norm(theirs.answer))
     return Contest(
         "One crop", "a batch of 32", ours, theirs, gap < 0.02, f"they differ by {gap:.2%}"
     )

@@ -34,9 +34,9 @@ def forget_person(workspace: Workspace, person: str, more_galleries: list[Path])
             )
         sources = {s for found in in_galleries.values() for s in found.source if s}
         all_places = {*(places if len(stored) else []), *map(place_of, sources)}
-        marks = traces_of(rows, all_places).stack().dropna().unique()
+        hashes = traces_of(rows, all_places).stack().dropna().unique()
         # First, so that if this is stopped midway, later runs keep them out all the same.
-        append_decision(workspace.new_decisions, Decision("forget", traces=sorted(marks)))
+        append_decision(workspace.new_decisions, Decision("forget", traces=sorted(hashes)))
         traces = Traces(person, set(rows.digest), set(stored.image_id))
         models = _models_that_saw(workspace, traces)
         lines = [f"Removed {len(traces.digests)} images of {person}, and their vectors."]

@@ -1,8 +1,10 @@
 """A gallery's network as ONNX, kept beside it, so that a search needs no PyTorch or MLflow."""
 
 import glob
+from contextlib import suppress
 from pathlib import Path
 
+from reid.errors import ReidError
 from reid.models.card import ModelCard
 from reid.models.embedding import Model
 
@@ -18,7 +20,8 @@ def write_sidecar(gallery: Path, model: Path | None) -> None:
         from reid.models.deep.export import export_onnx
 
         if card.settings["backbone"] in RESNETS:
-            export_onnx(model, wanted, with_facts=False)
+            with suppress(ReidError):  # If it is off PyTorch's, searches use PyTorch.
+                export_onnx(model, wanted, with_facts=False)
 
 
 def open_sidecar(gallery: Path, digest: str) -> Model | None:

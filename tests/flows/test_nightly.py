@@ -19,7 +19,7 @@ from reid.data.synthetic import draw_dataset
 from reid.settings.loading import read_changes
 from tests.workspaces import Workspace, free_port, wait_until
 
-BETTER = {"train.epochs": 25, "nightly.from_champion": True}
+BETTER = {"train.epochs": 30, "nightly.from_champion": True}
 # In one process, to start Prefect's server once.
 THIRTY_NIGHTS = """
 import pathlib, sys
@@ -83,7 +83,7 @@ def first(tmp_path_factory, inbox):
     """After a first night, which the schedule itself has fired."""
     base = tmp_path_factory.mktemp("first")
     draw_dataset(base / "crops", range(100), cameras=3, shots=2)
-    changes = {"train.epochs": 2, "nightly.keep": 1, "nightly.floor": 0.02}
+    changes = {"train.epochs": 8, "nightly.keep": 1, "nightly.floor": 0.02}
     space = Workspace.make(base / "space", base / "crops", changes)
     api = f"http://127.0.0.1:{(port := free_port())}/api"
     server = space.set({"nightly.cron": "* * * * *"}).start("reid", "nightly", "--port", port)

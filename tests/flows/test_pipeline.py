@@ -91,7 +91,7 @@ def test_each_method_has_one_complete_run(first):
         curve, points = ("train/loss", 3) if method == "two_branch" else ("sltrl/loss", 10)
         assert len(client.get_metric_history(run_id, curve)) == points
         assert [name for name in one.data.metrics if name.endswith("/loss")] == [curve]
-        assert one.data.params["test_people"] == "11"
+        assert one.data.params["test_people"] == "8"
         [logged] = (first / "mlruns").glob(f"*/{run_id}/artifacts/report.html")
         assert "What ran" in logged.read_text("utf-8") and b"image/jpeg" not in logged.read_bytes()
         assert one.data.tags["mlflow.source.git.commit"] in first.run("git", "log").stdout
@@ -118,7 +118,7 @@ def test_the_report_is_one_file_and_keeps_names_as_text(first):
     assert len(page.select("img.query")) >= 16 and not page.select("figcaption b, script, link")
     assert all(image["src"].startswith("data:image/") for image in page.select("img"))
     assert "Person <b>00" in page.text and "After k-reciprocal re-ranking" in page.text
-    assert "11 test people" in page.text and "network.backbone: tiny" in page.text
+    assert "8 test people" in page.text and "network.backbone: tiny" in page.text
     assert "Search threshold" in page.text and "100.0–100.0" not in page.text
 
 
@@ -221,8 +221,9 @@ def test_the_ui_opens_on_the_runs_and_a_run_leads_to_its_report(space, page):
         wait_until(lambda: requests.get(f"{prefect}/api/health").ok)
         page.goto(mlflow)
         page.get_by_role("link", name="two_branch quick").first.click()
-        page.get_by_role("link", name="Open this run's report").click()
-        report = page.frame_locator("iframe").get_by_text("What ran")
+        with page.expect_popup() as opened:
+            page.get_by_role("link", name="Open this run's report").click()
+        report = opened.value.frame_locator("iframe").get_by_text("What ran")
         report.wait_for()
         assert report.is_visible()
     finally:

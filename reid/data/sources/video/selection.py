@@ -12,7 +12,7 @@ from reid.settings.video import VideoSettings
 MIN_WIDTH = 8
 # Boxes that show less of a person than the first share are used only in a track that has no better
 # one. Those that show less than the second are never used.
-CLEAR, HIDDEN = 0.6, 0.2
+CLEAR, HIDDEN = 0.6, 0.05
 # Converting a frame costs more than cutting from it, so tracks prefer the same, round frames.
 SHARED_FRAMES = {32: 0.1, 16: 0.08, 8: 0.06, 4: 0.04}
 
