@@ -4,6 +4,8 @@ import math
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from dateutil.parser import parse
+
 from reid.data.tracks import FIRST_DATE
 from reid.errors import ReidError
 
@@ -19,7 +21,15 @@ def read_time(value: Moment) -> float:
             return seconds / 1000 if seconds > 1000 * FIRST_DATE else seconds  # Milliseconds.
     with suppress(ValueError):
         return read_time(datetime.fromisoformat(str(value)))
-    raise ReidError(f"{value} is not a time. Give seconds, or a date such as 2026-01-14T08:00.")
+    with suppress(ValueError, OverflowError):
+        # Another way to write a date counts only if neither order of day and month, nor a part
+        # that it leaves out, can change it.
+        first = parse(
+            str(value), default=datetime(2000, 1, 1), dayfirst=not str(value)[:4].isdecimal()
+        )
+        if first == parse(str(value), default=datetime(2001, 3, 3)):
+            return read_time(first)
+    raise ReidError(f"{value} is not a time, or is ambiguous. Give seconds, or 2026-01-14T08:00.")
 
 
 def time_text(seconds: float | None) -> str:

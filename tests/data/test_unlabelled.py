@@ -11,7 +11,9 @@ from reid.data.datasets.custom.splitting import person_subsets
 from reid.data.decisions import Decision, append_decision, read_decisions, references
 from reid.data.intake import make_split, take_in
 from reid.data.listing import Contents, read_from_disk
+from reid.data.times import read_time
 from reid.data.tracks import Tracks
+from reid.errors import ReidError
 from reid.settings.dataset import DatasetSettings
 from tests.layouts import as_tracks, drawn
 
@@ -110,3 +112,16 @@ def test_a_line_cut_short_loses_no_other_decision(tmp_path):
         file.write('\n{"kind": "sa')
     append_decision(log, decisions[1])
     assert read_decisions([log, log]) == decisions
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-01-14T09:00+01:00", "2026/01/14 08:00", "14.01.2026 8:00", "Jan 14, 2026 8am"]
+)
+def test_a_date_is_read_however_it_is_written(text):
+    assert read_time(text) == read_time("1768377600000") == 1768377600
+
+
+@pytest.mark.parametrize("text", ["01/02/2026 08:00", "08:00", "March", "nan"])
+def test_an_ambiguous_time_is_refused(text):
+    with pytest.raises(ReidError, match="ambiguous"):
+        read_time(text)

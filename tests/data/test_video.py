@@ -119,6 +119,7 @@ def test_the_detector_finds_and_follows_a_person(shared, tmp_path):
     [
         "1,7,10.5,20,30,60,1,-1,-1,-1\n",
         "\ufeffframe,id,left,top,width,height\r\n1, 7, 10.5, 20, 30, 60\r\n\r\n",
+        "# Tracked on Monday\nsep=,\n1,7,10.5,20,30,60\n",
         "1 7 10.5 20 30 60 0.9 0 3\n",
         "1;7;10,5;20;30;60;1;;\n",
         "1,7,10.5,20,30,60,1,1,0.8\n1,8,0,0,9,9,0,1,1\n1,9,0,0,9,9,1,7,1\n",
@@ -134,6 +135,7 @@ def test_mot_files_as_they_are_saved(tmp_path, text):
     ("rows", "message"),
     [
         ([[0, 1, 9, 9, 40, 90]], "count from 1"),
+        ([["frame", "id", "x1", "y1", "x2", "y2"], [1, 1, 9, 9, 40, 90]], "left, top, width"),
         ([[1, 1, 9, 9]], "needs the columns"),
         ([[1, "ann", 9, 9, 40, 90]], "not a MOT file"),
         ([[1, 1, 9, 9, 40, 90]] * 2, "two boxes of track 1"),

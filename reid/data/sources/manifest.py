@@ -78,7 +78,7 @@ def read_manifest(path: Path, cache: Path, already_cropped: bool = False) -> Lis
     listing.entries += seen.values()
     if "time" in names and (untimed := sum(entry.time is None for entry in listing.entries)):
         listing.ignored.append(
-            f"{untimed} times in {path.name}, which are not seconds or ISO dates"
+            f"{untimed} times in {path.name}, which are missing, ambiguous or not times"
         )
     return listing
 

@@ -45,8 +45,13 @@ def _numbers(path: Path) -> pd.DataFrame:
     if path.stat().st_size > MAX_BYTES:
         raise ReidError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     text = decoded(path.read_bytes()).strip()
-    if re.match(r'[#"\s]*frame', text, re.IGNORECASE):
-        text = text.partition("\n")[2]
+    first_number = re.search(r'^[ "]*\d', text, re.MULTILINE)
+    start = first_number.start() if first_number else len(text)
+    heading, text = text[:start], text[start:]
+    if re.search(r"x_?2|xmax|right|cent(re|er)", heading, re.IGNORECASE):
+        raise ReidError(f"{path} must give each box as left, top, width and height.")
+    if heading and not text and "frame" not in heading.lower():
+        raise ReidError(f"{path} is not a MOT file: it has no row of numbers.")
     if not text:
         return pd.DataFrame(columns=range(len(COLUMNS)), dtype="float64")
     first_row = text.partition("\n")[0]
