@@ -3,6 +3,8 @@
 import gc
 import importlib
 
+import numba
+
 MODULES = (
     "reid.flows.dvc.in_process",
     "reid.flows.dvc.planning",
@@ -14,9 +16,13 @@ MODULES = (
     "dvc.repo.index",
     "dvc.repo.reproduce",
     "dulwich.porcelain",
+    "git",
     "pygit2",
+    "scmrepo.git",
+    "sqlalchemy.dialects.sqlite",
     "matplotlib.backends.backend_agg",
     "mlflow.pyfunc",
+    "mlflow.tracing.provider",
     "mlflow.store.model_registry.sqlalchemy_store",
     "mlflow.store.tracking.sqlalchemy_store",
 )
@@ -25,5 +31,6 @@ MODULES = (
 gc.disable()
 for module in MODULES:
     importlib.import_module(module)
+numba.njit(lambda: 0)()  # Its first call loads what all compiled functions share.
 gc.freeze()
 gc.enable()

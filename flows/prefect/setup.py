@@ -34,6 +34,9 @@ def connect() -> None:
     """
     from prefect import get_client
 
+    # Kinds of block are for making one in the UI, which the temporary server does not have.
+    for name in ("REGISTER_BLOCKS_ON_START", "MEMOIZE_BLOCK_AUTO_REGISTRATION"):
+        os.environ.setdefault(f"PREFECT_SERVER_{name}", "false")
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # Children inherit this.
     try:
         get_client(sync_client=True)

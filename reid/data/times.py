@@ -24,10 +24,9 @@ def read_time(value: Moment) -> float:
     with suppress(ValueError, OverflowError):
         # Another way to write a date counts only if neither order of day and month, nor a part
         # that it leaves out, can change it.
-        first = parse(
-            str(value), default=datetime(2000, 1, 1), dayfirst=not str(value)[:4].isdecimal()
-        )
-        if first == parse(str(value), default=datetime(2001, 3, 3)):
+        text = str(value)
+        first = parse(text, default=datetime(2000, 1, 1), dayfirst=not text[:4].isdecimal())
+        if first == parse(text, default=datetime(2001, 3, 3)):
             return read_time(first)
     raise ReidError(f"{value} is not a time, or is ambiguous. Give seconds, or 2026-01-14T08:00.")
 

@@ -19,11 +19,11 @@ function enable(on) {
 
 async function show() {
   enable(false);
-  state = await ask(`/api/review?kind=${kind ?? "likely"}`);
+  state = await ask(`/api/review?kind=${kind ?? "doubtful"}`);
   if (!state) return;
   if (kind === null) {
-    kind = kinds.find((button) => state.open[button.value])?.value ?? "likely";
-    if (kind !== "likely") return show();
+    kind = kinds.find((button) => state.open[button.value])?.value ?? "doubtful";
+    if (kind !== "doubtful") return show();
   }
   for (const button of kinds) {
     button.ariaPressed = button.value === kind;
