@@ -11,7 +11,7 @@ from benchmarks.measuring import Contest, Measured, isolated, timed
 from reid.data.sources.video.cropping import crop_video
 from reid.data.sources.video.detection import detect_and_track
 from reid.data.sources.video.frames import FrameFolder
-from reid.data.sources.video.mot import BOX, read_mot, write_mot
+from reid.data.sources.video.mot import BOX, COLUMNS, PEDESTRIAN, read_mot
 from reid.settings.video import VideoSettings
 
 # A track mixes two people if each has at least this share of its boxes.
@@ -50,7 +50,9 @@ def tracking(sequence: Path, settings: VideoSettings) -> str:
     speed = frames.count / (time.monotonic() - started)
     with tempfile.TemporaryDirectory() as scratch:
         for name, boxes in (("truth", truth), ("ours", ours)):
-            write_mot(Path(scratch, name), boxes)
+            # The evaluator takes the eighth column for a class, and scores only pedestrians.
+            rows = boxes[COLUMNS].assign(kind=PEDESTRIAN, visible=1)
+            rows.to_csv(Path(scratch, name), header=False, index=False)
         result = evaluate_mot_sequence(Path(scratch, "truth"), Path(scratch, "ours"), ["HOTA"])
     people = np.full(len(ours), -1)
     for number, own in ours.groupby("frame"):

@@ -35,7 +35,10 @@ MOST_LOST, NIGHTS_KEPT = 0.2, 100
 def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:
     """A bad dataset or a bad setting would only fail again."""
     error = state.result(raise_on_failure=False)
-    return isinstance(error, TransientError) or not isinstance(error, ReidError)
+    transient = isinstance(error, TransientError) or not isinstance(error, ReidError)
+    if transient:
+        relay(f"This may pass, so it is tried again: {error}")
+    return transient
 
 
 step = task(

@@ -22,7 +22,6 @@ TINY = {
     "network.width": 32,
     "network.stripes": 2,
     "network.dim": 32,
-    "network.last_stride": 2,
     "train.epochs": 3,
     "train.people_per_batch": 8,
     "train.small_share": 0,

@@ -6,10 +6,10 @@ settings:
 rows:
   base: {}
   linear_classifier: {settings: {loss.classifier: linear}}
-  adaptive_trihard: {settings: {loss.metric: adaptive}}
+  adaptive_trihard: {settings: {loss: {metric: adaptive, metric_weight: 2}}}
   resnet18: {settings: {network.backbone: resnet18}}
   four_stripes: {settings: {network.stripes: 4}}
   full_size_throughout: {settings: {train.small_share: 0}}
-  last_stride_2: {settings: {network.last_stride: 2}}
+  last_stride_1: {settings: {network.last_stride: 1}}
   frozen_layer1: {settings: {train.frozen_layers: 2}}
   no_mirror: {settings: {network.mirror: false}}

@@ -42,7 +42,7 @@ def library(tmp_path, monkeypatch):
         ({"network.mirror": False}, {"extract", "evaluate_two_branch"}),
         ({"train.device": "cpu", "train.processes": 2, "train.checkpoint_minutes": 9}, set()),
         ({"evaluate.rerank": True}, EVALUATIONS),
-        ({"nightly.cron": "0 5 * * *", "itml.gamma": 3, "network.height": 128}, set()),
+        ({"nightly.cron": "0 5 * * *", "itml.gamma": 3, "network.height": 192}, set()),
     ],
 )
 def test_a_setting_reaches_only_its_stages(changes, stale):

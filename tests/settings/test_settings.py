@@ -16,7 +16,7 @@ from tests.workspaces import ROOT
 
 def test_the_user_beats_the_recipe_and_null_does_not():
     settings = resolve({"recipe": "quick", "network.stripes": 4, "network.height": None})
-    assert (settings.network.stripes, settings.network.height) == (4, 128)
+    assert (settings.network.stripes, settings.network.height) == (4, 192)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,9 @@ from reid.errors import ReidError, require_extra
 from reid.progress import Progress
 from reid.settings.video import VideoSettings
 
-LEAST_CONFIDENCE = 0.3
+LEAST_CONFIDENCE, MOST_OVERLAP = 0.3, 0.6
+# The confidence that starts a track. DETR's are a softmax, and run far higher than others'.
+SURE, SURE_OF_DETR = 0.7, 0.95
 # Each frame's number, its boxes' corners (n, 4), and their confidences (n,).
 Detections = Iterable[tuple[int, Floats, Floats]]
 
@@ -38,12 +39,13 @@ class Detector:
         self.people = [n for n, label in labels if label.lower() in ("person", "pedestrian")]
         if not self.people:
             raise ReidError(f"The detector {name} has no class named person. Choose another.")
+        self.sure = SURE_OF_DETR if self.model.config.model_type == "detr" else SURE
         self.model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
 
     def __call__(self, pixels: Pixels) -> tuple[Floats, Floats]:
         import torch
 
-        inputs = self.processor(images=np.ascontiguousarray(pixels), return_tensors="pt")
+        inputs = self.processor(images=pixels.copy(), return_tensors="pt")
         with torch.inference_mode():
             outputs = self.model(**inputs.to(self.model.device))
         [found] = self.processor.post_process_object_detection(
@@ -55,7 +57,8 @@ class Detector:
 
 def detect_and_track(frames: Frames, settings: VideoSettings) -> pd.DataFrame:
     """The people's boxes, with the columns of a MOT file."""
-    return _track(_detect(frames, settings), frames.rate / settings.detect_every)
+    sure = _detector(settings.detector).sure
+    return _track(_detect(frames, settings), frames.rate / settings.detect_every, sure)
 
 
 def track_detections(boxes: pd.DataFrame, frames: Frames) -> pd.DataFrame:
@@ -81,18 +84,22 @@ def _detect(frames: Frames, settings: VideoSettings) -> Iterator[tuple[int, Floa
 
 
 @cache
-def _detector(name: str) -> Any:
+def _detector(name: str) -> Detector:
     return Detector(name)
 
 
-def _track(detections: Detections, rate: float) -> pd.DataFrame:
+def _track(detections: Detections, rate: float, sure: float = SURE) -> pd.DataFrame:
     require_extra("video", "trackers")
     import supervision
     from trackers import ByteTrackTracker
 
-    tracker, rows = ByteTrackTracker(frame_rate=rate), [np.empty((0, len(COLUMNS)))]
+    tracker = ByteTrackTracker(
+        frame_rate=rate, track_activation_threshold=sure, high_conf_det_threshold=sure - 0.1
+    )
+    rows = [np.empty((0, len(COLUMNS)))]
     for number, corners, confidence in detections:
-        tracked = tracker.update(supervision.Detections(corners, confidence=confidence))
+        found = supervision.Detections(corners, confidence=confidence)
+        tracked = tracker.update(found.with_nms(MOST_OVERLAP, class_agnostic=True))
         ids = np.asarray(tracked.tracker_id)
         if (known := ids >= 0).any():
             start, end = np.hsplit(tracked.xyxy[known], 2)

@@ -76,6 +76,7 @@ class VideoFile:
         import av
 
         self.path = path
+        self.converter = av.video.reformatter.VideoReformatter()  # Setting one up is slow.
         try:
             with self._open() as container:
                 stream = container.streams.video[0]
@@ -85,7 +86,7 @@ class VideoFile:
                 self.seconds = _stated_seconds(container, stream)
                 self.count = stream.frames or max(round(self.seconds * self.rate), 1)
                 self.start = _start(path, container.metadata.get("creation_time", ""))
-                height, width, _ = _upright(next(container.decode(stream))).shape
+                height, width, _ = _upright(next(container.decode(stream)), self.converter).shape
         except (av.FFmpegError, IndexError, StopIteration) as error:
             raise BadVideoError("it is not a video that can be decoded") from error
         self.size = height, width
@@ -102,7 +103,7 @@ class VideoFile:
                     time = (number - 1) / self.rate if frame.time is None else frame.time
                     first = time if first is None else first
                     end = time - first + float((frame.duration or 0) * stream.time_base)
-                    yield Frame(number, time - first, partial(_upright, frame))
+                    yield Frame(number, time - first, partial(_upright, frame, self.converter))
                 all_frames_came = number == stream.frames
         except av.FFmpegError as error:
             raise BadVideoError(f"it is damaged or cut short after frame {number}") from error
@@ -124,8 +125,9 @@ def open_frames(path: Path, rate: float | None = None) -> Frames:
     return FrameFolder(path, rate) if path.is_dir() else VideoFile(path)
 
 
-def _upright(frame: Any) -> Pixels:
-    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+def _upright(frame: Any, converter: Any) -> Pixels:
+    pixels = converter.reformat(frame, format="rgb24").to_ndarray()
+    return np.rot90(pixels, round(frame.rotation / 90))
 
 
 def _read_frame(path: Path) -> Pixels:
