@@ -27,6 +27,8 @@ def start_workers() -> None:
     # Idle threads must sleep, not spin, or two branches slow each other far beyond their share.
     variables = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
     variables["PYTHONSAFEPATH"] = "1"  # A file in the workspace must not pass for a library.
+    # A worker that is stopped leaves a semaphore of DVC's, which Python removes with a warning.
+    variables["PYTHONWARNINGS"] = "ignore:resource_tracker"
     if threads := os.environ.get("OMP_NUM_THREADS"):
         variables |= dict.fromkeys(THREAD_VARIABLES, threads)
     for name, value in variables.items():

@@ -284,5 +284,8 @@ def test_thirty_nights_store_the_data_about_once(crops, tmp_path):
     print(f"{data} bytes of images are stored in {images}; the workspace takes {stored('**/*')}")
     assert images < 1.25 * data
     decisions = list(versions(space).values())
-    assert max(versions(space)) == 30 and decisions.count("not promoted") <= 3
+    # A night that adds only held-out people trains the same weights, and so makes no version.
+    outcomes = [night["outcome"] for night in space.json(".reid/nights.json")]
+    assert len(outcomes) == 30 == max(versions(space)) + outcomes.count("Unchanged")
+    assert decisions.count("not promoted") <= 3
     assert len(list((space / "mlruns").rglob("model.safetensors"))) == len(decisions)

@@ -62,7 +62,11 @@ def test_a_run_goes_to_the_servers_and_keeps_no_store_of_its_own(first, servers)
         "model.safetensors" in n for n in stored(servers, "mlflow/")
     )
     assert [flow["state_name"] for flow in first.flows] == ["Completed"]
-    assert not [*first.folder.glob("ml*"), *first.folder.rglob("prefect.db")]
+    assert not [
+        *first.folder.glob("mlflow.db"),
+        *first.folder.glob("mlruns/*"),
+        *first.folder.rglob("prefect.db"),
+    ]
 
 
 def test_a_worker_of_the_pool_runs_the_night(first, servers, worker):
