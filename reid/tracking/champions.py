@@ -15,7 +15,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from reid.errors import ReidError
 from reid.models.card import ModelCard
-from reid.tracking.logged_models import MODEL_DIGEST, log_model
+from reid.tracking.logged_models import MODEL, MODEL_DIGEST, log_model
 from reid.tracking.runs import WORKSPACE, Run, open_run, run_name
 from reid.tracking.store import Store
 from reid.tracking.uris import ALIAS, CHAMPION, NAME, ROLLED_BACK, model_folder, pinned, version_uri
@@ -122,13 +122,24 @@ class Registry:
             and version.tags.get(WORKSPACE) == self.store.workspace.id
         ]
         for version in losers[:-keep]:
-            with suppress(MlflowException):  # Somebody may have deleted these by hand.
-                self.client.delete_tag(str(version.run_id), MODEL_DIGEST)
-            with suppress(MlflowException):
-                model = self.client.get_logged_model(str(version.source).removeprefix("models:/"))
-                get_artifact_repository(model.artifact_location, self.store.uri).delete_artifacts()
-                self.client.delete_logged_model(model.model_id)
+            self._delete_logged(str(version.run_id), str(version.source))
             self.client.delete_model_version(NAME, version.version)
+
+    def drop_copy(self, run: Run, version: ModelVersion) -> None:
+        """Another night's run has trained this version's weights again. Pruning would miss them."""
+        tags = run.tags
+        is_copy = tags.get(MODEL_DIGEST) == version.tags[DIGEST] and tags[MODEL] != version.source
+        if is_copy and tags.get("started_by") == "night":
+            self._delete_logged(run.id, tags[MODEL])
+            run.tag(MODEL, str(version.source))
+
+    def _delete_logged(self, run_id: str, source: str) -> None:
+        with suppress(MlflowException):  # Somebody may have deleted these by hand.
+            self.client.delete_tag(run_id, MODEL_DIGEST)
+        with suppress(MlflowException):
+            model = self.client.get_logged_model(source.removeprefix("models:/"))
+            get_artifact_repository(model.artifact_location, self.store.uri).delete_artifacts()
+            self.client.delete_logged_model(model.model_id)
 
     def _registered(self) -> RegisteredModel | None:
         return next(iter(self.client.search_registered_models(f"name = '{NAME}'")), None)

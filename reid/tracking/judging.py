@@ -26,6 +26,9 @@ def judge(night: Workspace, settings: Settings) -> tuple[int, Decision | None]:
     """The challenger's version and the decision, which is None if these weights have had one."""
     registry, folder = Registry(Store(night)), night.model(NETWORK)
     champion, known = registry.champion(), registry.version_of(ModelCard.read(folder).digest)
+    run = Run(registry.store, MethodResult.read(night.scores(NETWORK)).run_id)
+    if known:
+        registry.drop_copy(run, known)
     if known and {DECISION, BY_HAND} & known.tags.keys():
         return int(known.version), None
     if known and int(known.version) == champion:  # A night was stopped just after promoting it.
@@ -39,7 +42,6 @@ def judge(night: Workspace, settings: Settings) -> tuple[int, Decision | None]:
         reason += f" {hold}, so nothing is promoted until `reid promote`."
     promote = decision.promote and not hold
 
-    run = Run(registry.store, MethodResult.read(night.scores(NETWORK)).run_id)
     version, outcome = registry.register(run.id, folder), "promoted" if promote else "not promoted"
     run.log_metrics({f"gate/{name}": value for name, value in decision.figures.items()})
     run.tag(DECISION, outcome)
