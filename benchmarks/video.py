@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import pandas as pd
 
 from benchmarks.measuring import Contest, Measured, isolated, timed
 from reid.data.sources.video.cropping import crop_video
@@ -16,6 +17,7 @@ from reid.settings.video import VideoSettings
 
 # A track mixes two people if each has at least this share of its boxes.
 MIXED = 0.1
+RATE, IN_VIEW, SECONDS_IN_VIEW = 25, 10, 20
 
 
 def cropping(sequence: Path) -> Contest:
@@ -24,11 +26,38 @@ def cropping(sequence: Path) -> Contest:
     with tempfile.TemporaryDirectory() as scratch:
         isolated(encode, sequence, video := Path(scratch, "video.mp4"))
         ours, theirs = isolated(_crop, video, boxes), isolated(_decode, video)
-    real = set(read_mot(boxes).track)
+    real = set(pd.concat(read_mot(boxes)).track)
     words = f"{len(ours.answer & real)} of {len(real)} real tracks, in {len(ours.answer)}"
     return Contest(
         f"Cropping {sequence.name}", "decoding alone", ours, theirs, ours.answer == real, words
     )
+
+
+def growing_video(hours: float) -> str:
+    """A generated video at 25 frames a second, in which ten people are always in view."""
+    with tempfile.TemporaryDirectory() as scratch:
+        video, boxes = Path(scratch, "video.mp4"), Path(scratch, "boxes.txt")
+        count = round(hours * 3600 * RATE)
+        isolated(_film, video, boxes, count)
+        measured = isolated(_crop, video, boxes, 1)
+    return (
+        f"{hours:g} hours, {IN_VIEW * count:,} boxes, {len(measured.answer):,} tracks: {measured}"
+    )
+
+
+def _film(video: Path, boxes: Path, count: int) -> None:
+    with av.open(str(video), "w") as container, boxes.open("w") as file:
+        stream = container.add_stream("libx264", RATE, {"preset": "ultrafast"})
+        stream.height, stream.width = 96, 32 * IN_VIEW
+        grey = np.full((stream.height, stream.width, 3), 128, np.uint8)
+        frame = av.VideoFrame.from_ndarray(grey).reformat(format="yuv420p")
+        for number in range(count):
+            frame.pts = number
+            container.mux(stream.encode(frame))
+            for place in range(IN_VIEW):
+                track = IN_VIEW * (number // (SECONDS_IN_VIEW * RATE)) + place
+                file.write(f"{number + 1},{track},{32 * place},0,32,96,1,-1,-1,-1\n")
+        container.mux(stream.encode())
 
 
 def encode(sequence: Path, video: Path) -> None:
@@ -46,8 +75,9 @@ def tracking(sequence: Path, settings: VideoSettings) -> str:
     from trackers.eval import box_iou, evaluate_mot_sequence
 
     frames, started = FrameFolder(sequence), time.monotonic()
-    ours, truth = detect_and_track(frames, settings), read_mot(sequence / "gt/gt.txt")
+    ours = pd.concat(detect_and_track(frames, settings), ignore_index=True)
     speed = frames.count / (time.monotonic() - started)
+    truth = pd.concat(read_mot(sequence / "gt/gt.txt"))
     with tempfile.TemporaryDirectory() as scratch:
         for name, boxes in (("truth", truth), ("ours", ours)):
             # The evaluator takes the eighth column for a class, and scores only pedestrians.
@@ -69,10 +99,10 @@ def tracking(sequence: Path, settings: VideoSettings) -> str:
     )
 
 
-def _crop(video: Path, boxes: Path) -> Measured:
+def _crop(video: Path, boxes: Path, repeats: int = 3) -> Measured:
     return timed(
         lambda: crop_video(video, video.with_name("crops"), "1", boxes, VideoSettings()),
-        repeats=3,
+        repeats=repeats,
         answer=lambda rows: set(rows.track_id),
     )
 

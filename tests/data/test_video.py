@@ -9,6 +9,7 @@ from PIL import Image
 
 from reid.data.checking import check_source
 from reid.data.sources.scanning import scan_source
+from reid.data.sources.video import box_table, detection, mot
 from reid.data.sources.video.cropping import crop_video
 from reid.data.sources.video.folder import ReadOptions
 from reid.data.sources.video.frames import BadVideoError
@@ -111,7 +112,7 @@ def test_the_detector_finds_and_follows_a_person(shared, tmp_path):
         frame.save(frames / f"{number}.png")
     rows = crop_video(frames, tmp_path / "out", "door", None, VideoSettings())
     assert rows.track_id.nunique() == 1 and ((rows.x + rows.width / 2 - 152).abs() < 20).all()
-    assert len(read_mot(next((tmp_path / "out").glob("*/tracks.txt")))) >= len(rows)
+    assert read_mot(next((tmp_path / "out").glob("*/tracks.txt"))).count >= len(rows)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,30 @@ def test_the_detector_finds_and_follows_a_person(shared, tmp_path):
 )
 def test_mot_files_as_they_are_saved(tmp_path, text):
     (tmp_path / "b.txt").write_text(text, "utf-8")
-    assert read_mot(tmp_path / "b.txt").iloc[:, :6].values.tolist() == [[1, 7, 10.5, 20, 30, 60]]
+    [boxes] = read_mot(tmp_path / "b.txt")
+    assert boxes.iloc[:, :6].values.tolist() == [[1, 7, 10.5, 20, 30, 60]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("tracked", [True, False])
+def test_boxes_read_in_small_blocks_give_the_same_crops(
+    video, tmp_path, monkeypatch, encoding, tracked
+):
+    rows = [[frame, track if tracked else -1, *rest] for frame, track, *rest in ROWS]
+    whole = cropped(video, rows, tmp_path)
+    monkeypatch.setattr(box_table, "FRAMES_IN_A_BLOCK", 5)
+    monkeypatch.setattr(detection, "FRAMES_IN_A_BLOCK", 3)
+    monkeypatch.setattr(mot, "CHARACTERS_AT_ONCE", 50)
+    boxes = write_boxes(tmp_path / "boxes.txt", sorted(rows, key=lambda row: (row[1], -row[0])))
+    boxes.write_text(boxes.read_text() + "\n" * 99, encoding)
+    in_blocks = crop_video(video, tmp_path / "out", "door", boxes, VideoSettings())
+    assert len(whole) > 4
+    pd.testing.assert_frame_equal(in_blocks, whole)
+
+
+@pytest.mark.parametrize("rows", [[], [[1, 1, 9, 9, 4, 9]], [[1, 1, 9, 9, 40, 90, 0]]])
+def test_a_video_with_no_usable_box_gives_no_crop(video, tmp_path, rows):
+    assert cropped(video, rows, tmp_path).empty
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -65,6 +65,12 @@ def _encoding(data: bytes) -> str:
 
 def decoded(data: bytes) -> str:
     return data.decode(_encoding(data), errors="replace")
+
+
+def open_text(path: Path) -> TextIO:
+    """For a file of numbers that is too long to hold. Its start tells its encoding."""
+    with path.open("rb") as file:
+        return path.open(encoding=_encoding(file.read(4096)), errors="replace")
 
 
 def _cells(values: Iterable[Any]) -> list[str]:

@@ -40,7 +40,7 @@ def crop_video(
     earlier = _earlier_rows(folder)
     frames = open_frames(video, rate)
     tracked = read_mot(boxes) if boxes else detect_and_track(frames, settings)
-    if (tracked.track < 0).any():
+    if not tracked.all_tracked:
         tracked = track_detections(tracked, frames)
     selection = select_boxes(tracked, frames.size, settings)
     name = f"{video.resolve().stem[:60]}-{fingerprint(frames)[:8]}"
@@ -49,7 +49,7 @@ def crop_video(
         with atomic(folder / name) as own:
             own.mkdir()
             restrict([folder], closed_bits([video]))
-            rows = _cut(frames, selection.boxes, own, int(tracked.frame.to_numpy().max(initial=0)))
+            rows = _cut(frames, selection.boxes, own, tracked.last_frame)
             if not boxes:
                 write_mot(own / "tracks.txt", tracked)
     except BaseException:
@@ -63,7 +63,7 @@ def crop_video(
     log.info(
         "%s: %d crops of %d tracks, from %d boxes. %d boxes were tiny and %d hidden, which left "
         "%d tracks without a crop.",
-        *(video.name, len(rows), rows.track_id.nunique(), len(tracked)),
+        *(video.name, len(rows), rows.track_id.nunique(), tracked.count),
         *(selection.tiny, selection.hidden, selection.lost_tracks),
     )
     return rows[COLUMNS]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from reid.arrays import Floats, Pixels
+from reid.data.sources.video.box_table import FRAMES_IN_A_BLOCK, BoxTable
 from reid.data.sources.video.frames import Frames
 from reid.data.sources.video.mot import BOX, COLUMNS
 from reid.errors import ReidError, require_extra
@@ -55,23 +56,29 @@ class Detector:
         return found["boxes"].cpu().numpy()[person], found["scores"].cpu().numpy()[person]
 
 
-def detect_and_track(frames: Frames, settings: VideoSettings) -> pd.DataFrame:
+def detect_and_track(frames: Frames, settings: VideoSettings) -> BoxTable:
     """The people's boxes, with the columns of a MOT file."""
     sure = _detector(settings.detector).sure
-    return _track(_detect(frames, settings), frames.rate / settings.detect_every, sure)
+    return BoxTable(_track(_detect(frames, settings), frames.rate / settings.detect_every, sure))
 
 
-def track_detections(boxes: pd.DataFrame, frames: Frames) -> pd.DataFrame:
-    """Give ids to a detector's boxes. Scores that are not probabilities are all trusted alike."""
-    probabilities = boxes.confidence.between(0, 1).all()
-    corners = boxes[BOX].to_numpy(copy=True)
-    corners[:, 2:] += corners[:, :2]
-    confidence = boxes.confidence.to_numpy() if probabilities else np.ones(len(boxes))
-    stops = np.searchsorted(
-        boxes.frame, np.arange(min(boxes.frame.max(), frames.count) + 1), "right"
-    )
-    spans = [slice(*stops[n - 1 : n + 1]) for n in range(1, len(stops))]
-    return _track(((n, corners[s], confidence[s]) for n, s in enumerate(spans, 1)), frames.rate)
+def track_detections(table: BoxTable, frames: Frames) -> BoxTable:
+    """Give ids to a detector's boxes."""
+    return BoxTable(_track(_by_frame(table, frames.count), frames.rate))
+
+
+def _by_frame(table: BoxTable, frames: int) -> Iterator[tuple[int, Floats, Floats]]:
+    """Empty frames too. Scores that are not probabilities are all trusted alike."""
+    probabilities = all(boxes.confidence.between(0, 1).all() for boxes in table)
+    first = 1
+    for boxes in table:
+        corners, last = boxes[BOX].to_numpy(copy=True), int(boxes.frame.max())
+        corners[:, 2:] += corners[:, :2]
+        confidence = boxes.confidence.to_numpy() if probabilities else np.ones(len(boxes))
+        for number in range(first, min(last, frames) + 1):
+            span = slice(*np.searchsorted(boxes.frame, [number, number + 1]))
+            yield number, corners[span], confidence[span]
+        first = last + 1
 
 
 def _detect(frames: Frames, settings: VideoSettings) -> Iterator[tuple[int, Floats, Floats]]:
@@ -88,7 +95,7 @@ def _detector(name: str) -> Detector:
     return Detector(name)
 
 
-def _track(detections: Detections, rate: float, sure: float = SURE) -> pd.DataFrame:
+def _track(detections: Detections, rate: float, sure: float = SURE) -> Iterator[pd.DataFrame]:
     require_extra("video", "trackers")
     import supervision
     from trackers import ByteTrackTracker
@@ -96,7 +103,7 @@ def _track(detections: Detections, rate: float, sure: float = SURE) -> pd.DataFr
     tracker = ByteTrackTracker(
         frame_rate=rate, track_activation_threshold=sure, high_conf_det_threshold=sure - 0.1
     )
-    rows = [np.empty((0, len(COLUMNS)))]
+    rows = []
     for number, corners, confidence in detections:
         found = supervision.Detections(corners, confidence=confidence)
         tracked = tracker.update(found.with_nms(MOST_OVERLAP, class_agnostic=True))
@@ -106,5 +113,13 @@ def _track(detections: Detections, rate: float, sure: float = SURE) -> pd.DataFr
             scores = np.asarray(tracked.confidence)[known]
             numbers = np.full(len(start), number)
             rows.append(np.column_stack([numbers, ids[known] + 1, start, end - start, scores]))
+        if len(rows) == FRAMES_IN_A_BLOCK:
+            yield _table(rows)
+            rows = []
+    if rows:
+        yield _table(rows)
+
+
+def _table(rows: list[Floats]) -> pd.DataFrame:
     boxes = pd.DataFrame(np.concatenate(rows), columns=COLUMNS)
     return boxes.astype({"frame": "int64", "track": "int64"})
