@@ -95,13 +95,24 @@ def verdicts(table: Table) -> None:
 def tracks(
     market: Market,
     labels: Annotated[str, Option(help="people, tracks or none.")] = "tracks",
+    score_on: Annotated[str, Option(help="validation or test.")] = "validation",
     epochs: Annotated[int | None, Option(help="In place of those of `quick`.")] = None,
     keep: Annotated[Path | None, Option(help="Where to save the model.")] = None,
 ) -> None:
     """Training without cross-camera labels, with the precision of its links as it goes."""
     from benchmarks.tracks import train_and_watch
 
-    train_and_watch(market, labels, {"train.epochs": epochs}, keep, typer.echo)
+    changes = {"dataset.labels": labels, "dataset.score_on": score_on, "train.epochs": epochs}
+    train_and_watch(market, changes, keep, typer.echo)
+
+
+@app.command()
+def nights(market: Market, epochs: Annotated[int, Option(help="Of each night.")] = 4) -> None:
+    """What three nights of new tracks add to a model that was trained on other people."""
+    from benchmarks.nights import nights
+
+    for line in nights(market.resolve(), epochs):
+        typer.echo(line)
 
 
 @app.command()
@@ -127,6 +138,15 @@ def crop(sequences: Sequences) -> None:
     from benchmarks.video import cropping
 
     _show(map(cropping, sequences))
+
+
+@app.command()
+def long_video(hours: list[float]) -> None:
+    """The memory of cropping, as a video grows longer."""
+    from benchmarks.video import growing_video
+
+    for length in hours:
+        typer.echo(growing_video(length))
 
 
 @app.command()

@@ -34,27 +34,31 @@ def as_tracks(rows: pd.DataFrame, labels: str = "tracks") -> pd.DataFrame:
 
 
 def train_and_watch(
-    market: Path, labels: str, changes: Changes, keep: Path | None, show: Callable[[str], None]
+    market: Path, changes: Changes, keep: Path | None, show: Callable[[str], None]
 ) -> None:
-    """On four fifths of the training people, scored on the other fifth."""
-    everyone = with_validation(market_rows(market, "train").sort_values("digest"))
-    truth, validation = (
-        everyone[everyone.subset == subset].reset_index(drop=True)
-        for subset in ("train", "validation")
-    )
+    """Trains as `dvc repro` does under these changes to `quick`, and scores on the same people."""
+    settings = resolve({"dataset.name": "market1501", **changes})
+    labels, score_on = settings.dataset.labels, settings.dataset.score_on
+    truth = market_rows(market, "train").sort_values("digest", ignore_index=True)
+    if score_on == "test":
+        scored = market_rows(market, "query", "gallery")
+    else:
+        held_out = with_validation(truth).subset == "validation"
+        truth, scored = (truth[rows].reset_index(drop=True) for rows in (~held_out, held_out))
 
     def watch(history: History, groups: Ints) -> None:
         precision, recall = link_quality(groups, truth)
         show(f"epoch {len(history)}: {precision:.0%} of links are right, {recall:.0%} are found")
 
-    started, training = time.process_time(), resolve(changes).training
+    started = time.process_time()
     with tempfile.TemporaryDirectory() as scratch:
         examples = Examples(as_tracks(truth, labels), read_from_disk, "market1501")
-        fitted = fit(examples, training, Path(scratch), after_epoch=watch)
+        fitted = fit(examples, settings.training, Path(scratch), after_epoch=watch)
         minutes = (time.process_time() - started) / 60
         fitted.save(folder := keep or Path(scratch, "model"))
-        scores = scores_of_rows(validation, NetworkModel(folder).embed)
-    show(f"{labels}: a validation mAP of {scores['mAP']:.1f}, in {minutes:.1f} processor minutes")
+        scores = scores_of_rows(scored, NetworkModel(folder).embed)
+    figures = f"mAP {scores['mAP']:.1f} and rank-1 {scores['rank1']:.1f} on the {score_on} people"
+    show(f"{labels}: {figures}, after {minutes:.1f} processor minutes")
 
 
 def link_quality(groups: Ints, truth: pd.DataFrame) -> tuple[float, float]:
@@ -80,11 +84,11 @@ def _link(count: int) -> Measured:
     """Each generated person has about seven tracks, on six cameras."""
     rng = np.random.default_rng(0)
     vectors = rng.standard_normal((count, 768), np.float32)
-    vectors += rng.standard_normal((count // 7, 768), np.float32)[
-        rng.integers(count // 7, size=count)
-    ]
+    who, camera = rng.integers(count // 7, size=count), rng.integers(6, size=count)
+    vectors += rng.standard_normal((count // 7, 768), np.float32)[who]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     nobody, no_pairs = np.full(count, -1), np.empty((0, 2), np.int64)
-    tracks = Tracks(np.arange(count).repeat(2), rng.integers(6, size=count), nobody, no_pairs)
+    times = 10.0 * who + rng.normal(60 * camera, 30)
+    tracks = Tracks(np.arange(count).repeat(2), camera, nobody, no_pairs, times, camera)
     threshold = resolve({}).loss.link_threshold
     return timed(lambda: link_tracks(vectors, tracks, threshold), answer=lambda g: g.max() + 1)

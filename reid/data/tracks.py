@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from reid.arrays import Ints
 from reid.errors import ReidError
@@ -22,12 +23,16 @@ class Tracks:
     of_image: (N,) each image's track.
     camera, person: (T,) codes, which are -1 where unknown.
     apart: (M, 2) tracks that show different people.
+    time, clock: (T,) the mean of its images' times, and a code for its camera and their clock. The
+        time is NaN where unknown, and for a labelled person, who may have come many times.
     """
 
     of_image: Ints
     camera: Ints
     person: Ints
     apart: Ints
+    time: NDArray[np.float64]
+    clock: Ints
 
     def __len__(self) -> int:
         return len(self.camera)
@@ -42,7 +47,12 @@ class Tracks:
         track_of = dict(zip(rows.digest, of_image, strict=True))
         told = [[track_of[a], track_of[b]] for a, b in different if a in track_of and b in track_of]
         apart = np.concatenate([_overlapping(rows, of_image), np.reshape(told, (-1, 2))])
-        return cls(of_image, camera[first], person[first], apart.astype(np.int64))
+        clock = pd.factorize(rows.camera_id.fillna("") + "@" + clocks(rows))[0]
+        time = rows.time.where((person < 0) & (clock == clock[first][of_image]))
+        times = time.groupby(of_image).mean().to_numpy(np.float64)
+        return cls(
+            of_image, camera[first], person[first], apart.astype(np.int64), times, clock[first]
+        )
 
     @property
     def sizes(self) -> Ints:

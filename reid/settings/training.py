@@ -40,8 +40,8 @@ class LossSettings(Section):
     """weight of cross-entropy, summed over the heads; 0 switches it off"""
     label_smoothing: float = Field(default=0, ge=0, lt=1)
     """share of the target that is spread over all people; raise it if labels are noisy"""
-    classifier: Literal["linear", "cosine"] = "linear"
-    """linear, or cosine: unit vectors against unit class centres, as in CosFace"""
+    classifier: Literal["linear", "cosine", "proxies"] = "linear"
+    """linear; cosine, as in CosFace; or camera-aware proxies, which unlabelled data always gets"""
     cosine_scale: PositiveFloat = 24
     """factor on the cosine classifier's logits; raise it for many thousands of people"""
     cosine_margin: float = Field(default=0.2, ge=0, lt=1)
@@ -58,7 +58,7 @@ class LossSettings(Section):
     """grow the margin; by default only for the adaptive loss"""
     bn_neck: bool = False
     """apply the metric loss before the last batch norm"""
-    link_threshold: float = Field(default=0.35, gt=0, le=1)
+    link_threshold: float = Field(default=0.5, gt=0, le=1)
     """how alike unlabelled tracks must be to count as one person; raise it if people get mixed"""
 
     @field_validator("metric")

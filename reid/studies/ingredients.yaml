@@ -6,6 +6,7 @@ settings:
 rows:
   base: {}
   linear_classifier: {settings: {loss.classifier: linear}}
+  proxies: {settings: {loss.classifier: proxies}}
   adaptive_trihard: {settings: {loss: {metric: adaptive, metric_weight: 2}}}
   resnet18: {settings: {network.backbone: resnet18}}
   four_stripes: {settings: {network.stripes: 4}}

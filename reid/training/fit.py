@@ -80,7 +80,7 @@ def fit(
         return Fitted(network, [], seen)
 
     known: Supervision = pd.factorize(rows.person_id, sort=True)[0]
-    if rows.person_id.isna().any():
+    if rows.person_id.isna().any() or training.loss.classifier == "proxies":
         known = Tracks.of(rows, examples.different)
     work.mkdir(parents=True, exist_ok=True)
     pixel_file, checkpoint = work / "pixels.npy", work / "checkpoint.safetensors"

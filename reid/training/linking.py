@@ -13,10 +13,13 @@ from scipy.sparse import csr_array, vstack
 from reid.arrays import Floats, Ints
 from reid.data.tracks import Tracks
 from reid.evaluation.neighbours import nearest
+from reid.training.travel import delay_evidence
 
 # Neighbours within the camera and across cameras. One person has fewer tracks than bare crops.
-FOR_TRACKS, FOR_CROPS = (2, 8), (5, 20)
-RIDGE, SHARPNESS = 3, 4
+FOR_TRACKS, FOR_CROPS = (3, 12), (5, 20)
+TRACK_RIDGE, CAMERA_RIDGE, SHARPNESS = 3, 5, 4
+# Where tracks have times, so many times more neighbours are found, and their delays help to choose.
+SHORTLIST, DELAY_WEIGHT = 4, 0.05
 LEAST_OVERLAP = 0.05
 BLOCK = 8192
 NEVER = -1e9
@@ -26,15 +29,16 @@ def track_vectors(first: Floats, last: Floats, tracks: Tracks) -> Floats:
     """A unit vector for each track, from the vectors (T, D) of two of its images.
 
     What changes within a track, such as pose, says nothing about who it is, and is scaled down.
+    Bare crops show no such change, so there it is what changes most on their camera.
     """
-    vectors = (first + last) / 2
+    vectors: Floats = (first + last) / 2
     for camera in np.unique(tracks.camera):
         if (seen := tracks.camera == camera).sum() > 1:
             vectors[seen] -= vectors[seen].mean(0)
-    changes = first - last
-    if changes.any():
-        variances, axes = np.linalg.eigh(changes.T @ changes)
-        vectors = vectors @ (axes / np.sqrt(variances / variances.mean() + RIDGE))
+            if _mostly_crops(tracks):
+                vectors[seen] = _whitened(vectors[seen], vectors[seen], CAMERA_RIDGE)
+    if not _mostly_crops(tracks):
+        vectors = _whitened(vectors, first - last, TRACK_RIDGE)
     unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
     return unit
 
@@ -61,9 +65,8 @@ def link_tracks(vectors: Floats, tracks: Tracks, threshold: float) -> Ints:
 
 def likeness(vectors: Floats, tracks: Tracks) -> csr_array:
     """From 0 to 1: how far two tracks' neighbourhoods overlap."""
-    mostly_crops = len(tracks.of_image) < 1.2 * len(tracks)
-    within, across = FOR_CROPS if mostly_crops else FOR_TRACKS
-    near, nearest_few = _neighbours(vectors, tracks.camera, within, across)
+    within, across = FOR_CROPS if _mostly_crops(tracks) else FOR_TRACKS
+    near, nearest_few = _neighbours(vectors, tracks, within, across)
     neighbourhoods = nearest_few @ _unit_rows(near.multiply(near.T).sqrt().tocsr())
     neighbourhoods = _unit_rows(neighbourhoods)
     blocks = []
@@ -75,31 +78,48 @@ def likeness(vectors: Floats, tracks: Tracks) -> csr_array:
     return vstack(blocks, "csr")
 
 
-def _neighbours(vectors: Floats, cameras: Ints, within: int, across: int) -> list[csr_array]:
+def _neighbours(vectors: Floats, tracks: Tracks, within: int, across: int) -> list[csr_array]:
     """Each track's nearest, itself included; and the nearest quarter of those.
 
     A person may have far fewer tracks than are taken, so a neighbour counts only as far as it is as
     alike as the track's best one.
     """
-    if len(set(cameras)) == 1:
-        within += across
-    found = []
-    for camera in np.unique(cameras):
-        own, others = np.flatnonzero(cameras == camera), np.flatnonzero(cameras != camera)
-        for pool, count in ((own, within + 1), (others, across)):
-            if len(pool):
-                index, squares, _ = nearest(vectors[own], vectors[pool], count)
-                rank = np.tile(np.arange(index.shape[1]), len(own))
-                askers, cosines = np.repeat(own, index.shape[1]), 1 - squares.ravel() / 2
-                found.append((askers, pool[index.ravel()], cosines, rank < count / 4))
-    rows, columns, cosines, among_first = map(np.concatenate, zip(*found, strict=True))
+    if len(set(tracks.camera)) == 1:
+        found = [_nearest(vectors, tracks, within + across + 1, same_camera=True)]
+    else:
+        found = [
+            _nearest(vectors, tracks, within + 1, same_camera=True),
+            _nearest(vectors, tracks, across, same_camera=False),
+        ]
+    rows, columns, scores, among_first = map(np.concatenate, zip(*found, strict=True))
     best = np.full(len(vectors), 1e-6, np.float32)
-    np.maximum.at(best, rows[rows != columns], cosines[rows != columns])
-    weights = (cosines / best[rows]).clip(0, 1) ** SHARPNESS
+    np.maximum.at(best, rows[rows != columns], scores[rows != columns])
+    weights = (scores / best[rows]).clip(0, 1) ** SHARPNESS
     return [
         csr_array((weights[kept], (rows[kept], columns[kept])), (len(vectors),) * 2)
         for kept in (np.ones_like(among_first), among_first)
     ]
+
+
+def _nearest(
+    vectors: Floats, tracks: Tracks, count: int, same_camera: bool
+) -> tuple[Ints, Ints, Floats, NDArray[np.bool_]]:
+    """Pairs of a track and a neighbour, their scores, and which are in its nearest quarter."""
+    found, wanted = [], count if np.isnan(tracks.time).all() else count * SHORTLIST
+    for camera in np.unique(tracks.camera):
+        own = np.flatnonzero(tracks.camera == camera)
+        pool = own if same_camera else np.flatnonzero(tracks.camera != camera)
+        index, squares, _ = nearest(vectors[own], vectors[pool], wanted)
+        rank = np.tile(np.arange(index.shape[1]), len(own))
+        found.append((own.repeat(index.shape[1]), pool[index.ravel()], squares.ravel(), rank))
+    rows, columns, squares, rank = map(np.concatenate, zip(*found, strict=True))
+    near = rank < count / 2
+    mutual = np.isin(columns * len(tracks) + rows, (rows * len(tracks) + columns)[near])
+    scores = 1 - squares / 2 + DELAY_WEIGHT * delay_evidence(tracks, rows, columns, near & mutual)
+    scores[rows == columns] = np.inf
+    # Each track's pairs stay where they are, and change only their order.
+    order = np.lexsort((-scores, np.cumsum(rank == 0)))[rank < count]
+    return rows[order], columns[order], scores[order], rank[rank < count] < count / 4
 
 
 def _best_partners(
@@ -115,6 +135,18 @@ def _best_partners(
     partner = np.arange(len(sizes))
     partner[choosers] = columns[order[best]]
     return partner
+
+
+def _mostly_crops(tracks: Tracks) -> bool:
+    return len(tracks.of_image) < 1.2 * len(tracks)
+
+
+def _whitened(vectors: Floats, changes: Floats, ridge: float) -> Floats:
+    """Scaled down in the directions in which `changes` are large, and not rotated."""
+    if not changes.any():
+        return vectors
+    variances, axes = np.linalg.eigh(changes.T @ changes)
+    return np.asarray(vectors @ (axes / np.sqrt(variances / variances.mean() + ridge) @ axes.T))
 
 
 def _unit_rows(matrix: csr_array) -> csr_array:

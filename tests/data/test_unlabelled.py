@@ -63,6 +63,16 @@ def test_only_tracks_that_one_camera_saw_at_once_are_apart():
     assert Tracks.of(rows, [["x", "y"]]).apart.tolist() == [[0, 1], [2, 3]]
 
 
+def test_a_track_has_a_time_on_its_own_clock_and_a_labelled_person_has_none():
+    cells = [("a", "1", 0, "v", None), ("a", "1", 6, "v", None), ("a", "2", 4, "w", None)]
+    cells += [("a", "3", 2e9, "x", None), ("a", "4", 3e9, "y", None), ("b", "1", 2e9, "z", None)]
+    cells += [("a", "5", 9, "v", "ann")]
+    rows = pd.DataFrame(cells, columns=["camera_id", "track_id", "time", "video", "person_id"])
+    tracks = Tracks.of(rows.assign(digest=list("tuvwxyz")))
+    assert tracks.time[:5].tolist() == [3, 4, 2e9, 3e9, 2e9] and pd.isna(tracks.time[5])
+    assert tracks.clock[:5].tolist() == [0, 1, 2, 2, 3]
+
+
 @pytest.mark.parametrize(("labels", "tracks"), [("tracks", 90), ("none", 0)])
 def test_hidden_labels_leave_no_trace_of_the_training_people(crops, tmp_path, labels, tracks):
     for n, (file, person, camera) in enumerate(drawn(crops)):

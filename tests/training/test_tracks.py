@@ -1,11 +1,15 @@
 """Linking tracks, and learning from them."""
 
+import copy
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from torch._subclasses import FakeTensorMode
+from torch.nn import functional as F
 
 from benchmarks.tracks import link_quality
 from reid.data.labels import Labels
@@ -16,20 +20,21 @@ from reid.models.deep.model import NetworkModel
 from reid.settings.loading import resolve
 from reid.training.fit import Examples, fit
 from reid.training.linking import likeness, link_tracks, track_vectors
-from reid.training.objectives.unlabelled import TrackObjective
+from reid.training.objectives.proxies import ProxyObjective
 from tests.layouts import drawn
 from tests.workspaces import TINY
 
 NO_PAIRS = np.empty((0, 2), np.int64)
+NO_TIMES = np.full(300, np.nan)
 
 
-def generated(seed, noise=0.5, apart=NO_PAIRS, person=None):
+def generated(seed, noise=0.5, apart=NO_PAIRS, person=None, time=NO_TIMES):
     """50 people on 6 cameras, which change how they look more than who they are does."""
     rng, who, camera = np.random.default_rng(seed), np.arange(300) // 6, np.arange(300) % 6
     looks = rng.normal(size=(50, 32))[who] + 3 * rng.normal(size=(6, 32))[camera]
     first, last = (looks + noise * rng.normal(size=(2, 300, 32))).astype(np.float32)
     person = np.full(300, -1) if person is None else person
-    tracks = Tracks(np.arange(300).repeat(2), camera, person, apart)
+    tracks = Tracks(np.arange(300).repeat(2), camera, person, apart, time, camera)
     return track_vectors(first, last, tracks), tracks, who
 
 
@@ -52,6 +57,32 @@ def test_sparse_linking_agrees_with_scipys_average_linkage(seed):
     assert (found ^ wanted).sum() < 0.02 * wanted.sum()  # Ties may fall either way.
 
 
+def walks(seed):
+    """People come ten minutes apart and pass the cameras in turn. No two clocks agree."""
+    rng, who, camera = np.random.default_rng(seed), np.arange(300) // 6, np.arange(300) % 6
+    return 600 * who + rng.uniform(0, 1e5, 6)[camera] + rng.normal(0, 15, 300)
+
+
+def wrong_pairs(seed, time):
+    vectors, tracks, who = generated(seed, noise=2, time=time)
+    return (together(link_tracks(vectors, tracks, 0.5)) ^ together(who)).sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_delays_between_cameras_link_people_whose_looks_do_not(seed):
+    by_looks, some_missing = wrong_pairs(seed, NO_TIMES), walks(seed)
+    some_missing[::7] = np.nan
+    assert wrong_pairs(seed, walks(seed)) < 0.6 * by_looks
+    assert wrong_pairs(seed, some_missing) < by_looks
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_times_that_say_nothing_do_no_harm(seed):
+    shuffled = np.random.default_rng(seed).permutation(walks(seed))
+    for time in (shuffled, np.zeros(300)):
+        assert wrong_pairs(seed, time) <= 1.03 * wrong_pairs(seed, NO_TIMES)
+
+
 def test_what_is_known_overrules_what_is_seen():
     person = np.full(300, -1)
     person[[6, 7, 12, 299]] = 0, 1, 2, 2
@@ -60,7 +91,7 @@ def test_what_is_known_overrules_what_is_seen():
 
 
 def test_a_step_reads_no_value_back_to_the_host():
-    objective = TrackObjective(resolve({}).loss, 2, 16, generated(0)[1])
+    objective = ProxyObjective(resolve({}).loss, 2, 16, generated(0)[1])
     with FakeTensorMode(allow_non_fake_inputs=True):
         x = torch.rand(8, 32, requires_grad=True)
         assert objective([(x, x)], torch.arange(8), 0.3)[0].requires_grad
@@ -98,9 +129,34 @@ def test_training_without_links_across_cameras_helps_on_new_people(truth, tmp_pa
     assert scores[1] > scores[0] and link_quality(links[-1], truth[:160])[0] > 2 / 40
 
 
+@pytest.mark.parametrize("cameras", [True, False])
+def test_labelled_people_can_learn_from_proxies(truth, tmp_path, cameras):
+    rows, groups = truth[:80] if cameras else truth[:80].assign(camera_id=None), []
+    changes = {"loss.classifier": "proxies", "train.epochs": 8}
+    history = fitted(rows, tmp_path, changes, after_epoch=lambda _, g: groups.append(g)).history
+    assert (together(groups[-1]) == together(pd.factorize(rows.person_id)[0])).all()
+    assert history[-1]["linked"] == cameras
+    assert history[-1]["cross_entropy"] < history[0]["cross_entropy"]
+
+
+def test_an_image_that_is_linked_to_nothing_is_neither_drawn_nor_a_negative():
+    camera, nobody = np.zeros(5, np.int64), np.full(5, -1)
+    apart = np.column_stack(np.triu_indices(5, 1))
+    tracks = Tracks(
+        np.array([0, 0, 1, 1, 2, 2, 3, 3, 4]), camera, nobody, apart, NO_TIMES[:5], camera
+    )
+    objective, rng = ProxyObjective(resolve({}).loss, 1, 8, tracks), np.random.default_rng(0)
+    epoch = objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    assert epoch.groups.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, -1]
+    x, targets = torch.rand(8, 8), torch.from_numpy(epoch.targets[:8])
+    other = copy.deepcopy(objective)
+    other.memory[4] = F.normalize(x[:1])
+    assert objective([(x, x)], targets, 0.3)[0] == other([(x, x)], targets, 0.3)[0]
+
+
 def test_a_resumed_run_ends_with_the_same_weights(truth, tmp_path):
     def stop_between_two_linkings(history, groups):
-        if len(history) == 3:
+        if len(history) == 16:
             raise KeyboardInterrupt
 
     rows, changes = (

@@ -1,4 +1,4 @@
-"""Learning from tracks and bare crops, with camera-aware proxies (Wang et al., AAAI 2021).
+"""Camera-aware proxies (Wang et al., AAAI 2021), for any mix of people, tracks and bare crops.
 
 Several times in a run, the tracks are linked into groups that are taken for people. A memory keeps
 one proxy, a running mean of unit vectors, for each group on each camera. An image's loss has:
@@ -31,8 +31,8 @@ CAUTION = 0.4
 ABSENT = -1e4
 
 
-class TrackObjective(Objective):
-    """There are never more proxies than tracks. The slots left over have a group of -1."""
+class ProxyObjective(Objective):
+    """There are never more proxies than tracks. Those that are not in use have a group of -1."""
 
     curves = ("loss", "cross_entropy", "metric_loss", "active_anchors", "linked", "spread")
     memory: Tensor
@@ -51,15 +51,14 @@ class TrackObjective(Objective):
         self.register_buffer("linking", torch.tensor(-1))
 
     def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> Epoch:
-        if int(done * LINKINGS) > self.linking:
-            self.linking.fill_(int(done * LINKINGS))
+        # Links are renewed most often early on, when the vectors change fastest.
+        due = int(done**0.5 * LINKINGS) if (self.tracks.person < 0).any() else 0
+        if due > self.linking:
+            self.linking.fill_(due)
             self._link(done, embed, rng)
         proxies = self.proxy_of_track.cpu().numpy()[self.tracks.of_image]
         groups = self.group.cpu().numpy()[proxies]
-        # An image that is alone in its group has no positive to learn from.
-        in_company = np.bincount(groups)[groups] > 1
-        drawn = in_company if len(set(groups[in_company])) > 1 else np.ones_like(in_company)
-        numbers = np.full(len(groups), -1)
+        numbers, drawn = np.full(len(groups), -1), groups >= 0
         numbers[drawn] = np.unique(groups[drawn], return_inverse=True)[1]
         return Epoch(numbers, proxies)
 
@@ -125,6 +124,11 @@ class TrackObjective(Objective):
         self.memory.copy_(F.normalize(sums.unflatten(1, (heads, dim)), dim=2))
         self.proxy_of_track.copy_(slots)
         labelled = np.isin(proxies[:, 0], groups[tracks.person >= 0])
+        # An image that is alone has no positive to learn from, and is a poor negative, being
+        # probably of somebody in another group.
+        alone = np.bincount(groups, tracks.sizes) == 1
+        if (~alone).sum() > 1:
+            proxies[alone[proxies[:, 0]], 0] = -1
         for buffer, values in zip(
             (self.group, self.camera, self.labelled), (*proxies.T, labelled), strict=True
         ):
