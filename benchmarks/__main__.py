@@ -72,14 +72,24 @@ def train(market: Market, recipe: str = "quick", people: People = 60, device: st
 def race(
     market: Market,
     weights: Annotated[Path, Argument(help="ImageNet weights of the peer's model.", exists=True)],
-    minutes: Annotated[float, Option(help="The peer's time to train. We get half.")] = 60,
+    minutes: Annotated[float, Option(help="The peer's time to train. We get at most half.")] = 70,
     model: Annotated[str, Option(help="The peer's model.")] = "resnet18",
+    loss: Annotated[str, Option(help="The peer's loss: softmax or triplet.")] = "softmax",
     height: Annotated[int, Option(help="The peer's input height.")] = 128,
+    batch: Annotated[int, Option(help="The peer's batch size.")] = 32,
+    rate: Annotated[float, Option(help="The peer's learning rate.")] = 3e-4,
+    trial: Annotated[bool, Option(help="Only score the peer, on validation people.")] = False,
 ) -> None:
-    """The mAP that torchreid reaches, against ours in half the time."""
+    """The mAP that torchreid reaches, against ours in at most half the time."""
+    from benchmarks.peer import Peer, train_peer
     from benchmarks.race import race
 
-    _show([race(market, minutes, model, weights, height)])
+    peer = Peer(model, weights, loss, height, batch, rate)
+    if trial:
+        scores = train_peer(market, peer, minutes, "validation").answer
+        typer.echo(f"{peer}: mAP {scores['mAP']:.1f} on the validation people")
+    else:
+        _show([race(market, peer, minutes)])
 
 
 @app.command()

@@ -12,6 +12,7 @@ from reid.data.features import FeatureTable
 from reid.data.listing import read_from_disk, typed
 from reid.data.protocol import Protocol
 from reid.data.sources.market_names import scan_folders
+from reid.data.splits import with_validation
 from reid.evaluation.scores import evaluate, summarise
 from reid.models.embedding import embed_all
 from reid.storage.digests import file_digest
@@ -27,6 +28,16 @@ def market_rows(source: Path, *subsets: str, people: int | None = None) -> pd.Da
     if people:
         rows = rows[rows.person_id.isin(sorted(set(rows.person_id))[-people:])]
     return typed(rows.assign(digest=rows.path.map(file_digest))).reset_index(drop=True)
+
+
+def market_split(source: Path, score_on: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows to train on and those to score, as under `dataset.score_on`."""
+    training = market_rows(source, "train").sort_values("digest", ignore_index=True)
+    if score_on == "test":
+        return training, market_rows(source, "query", "gallery")
+    rows = with_validation(training)
+    held_out = rows.subset == "validation"
+    return rows[~held_out].reset_index(drop=True), rows[held_out].reset_index(drop=True)
 
 
 def market_examples(source: Path, people: int | None = None) -> Examples:

@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.market import market_rows, scores_of_rows
+from benchmarks.market import market_split, scores_of_rows
 from benchmarks.measuring import Measured, isolated, timed
 from reid.arrays import Ints
 from reid.data.datasets import open_dataset
 from reid.data.hiding import hide_labels
 from reid.data.listing import read_from_disk
-from reid.data.splits import with_validation
 from reid.data.tracks import Tracks
 from reid.models.deep.model import NetworkModel
 from reid.settings.dataset import DatasetSettings
@@ -39,12 +38,7 @@ def train_and_watch(
     """Trains as `dvc repro` does under these changes to `quick`, and scores on the same people."""
     settings = resolve({"dataset.name": "market1501", **changes})
     labels, score_on = settings.dataset.labels, settings.dataset.score_on
-    truth = market_rows(market, "train").sort_values("digest", ignore_index=True)
-    if score_on == "test":
-        scored = market_rows(market, "query", "gallery")
-    else:
-        held_out = with_validation(truth).subset == "validation"
-        truth, scored = (truth[rows].reset_index(drop=True) for rows in (~held_out, held_out))
+    truth, scored = market_split(market, score_on)
 
     def watch(history: History, groups: Ints) -> None:
         precision, recall = link_quality(groups, truth)
