@@ -39,13 +39,13 @@ class LossSettings(Section):
     cross_entropy_weight: NonNegativeFloat = 1
     """weight of cross-entropy, summed over the heads; 0 switches it off"""
     label_smoothing: float = Field(default=0, ge=0, lt=1)
-    """share of the target that is spread over all people; raise it if labels are noisy"""
+    """share of a linear or cosine classifier's target that is spread over all people"""
     classifier: Literal["linear", "cosine", "proxies"] = "linear"
     """linear; cosine, as in CosFace; or camera-aware proxies, which unlabelled data always gets"""
     cosine_scale: PositiveFloat = 24
     """factor on the cosine classifier's logits; raise it for many thousands of people"""
     cosine_margin: float = Field(default=0.2, ge=0, lt=1)
-    """taken off the cosine with a person's own centre"""
+    """taken off the cosine classifier's score for the right person"""
     metric: str = "adaptive"
     """adaptive, adaptive_cosine, trihard, soft_trihard, triplet, top_heavy, none or your own"""
     metric_weight: NonNegativeFloat = 2

@@ -135,8 +135,17 @@ def test_labelled_people_can_learn_from_proxies(truth, tmp_path, cameras):
     changes = {"loss.classifier": "proxies", "train.epochs": 8}
     history = fitted(rows, tmp_path, changes, after_epoch=lambda _, g: groups.append(g)).history
     assert (together(groups[-1]) == together(pd.factorize(rows.person_id)[0])).all()
-    assert history[-1]["linked"] == cameras
+    assert history[-1]["accuracy"] > history[0]["accuracy"] and "linked" not in history[-1]
     assert history[-1]["cross_entropy"] < history[0]["cross_entropy"]
+
+
+def test_a_labelled_person_with_one_image_is_still_drawn(truth):
+    rows = truth[:80].assign(person_id=["single", *truth.person_id[1:80]])
+    objective = ProxyObjective(resolve({}).loss, 1, 8, Tracks.of(rows))
+    rng = np.random.default_rng(0)
+    epoch = objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    assert (together(epoch.groups) == together(pd.factorize(rows.person_id)[0])).all()
+    assert epoch.groups.min() == 0
 
 
 def test_an_image_that_is_linked_to_nothing_is_neither_drawn_nor_a_negative():

@@ -34,7 +34,6 @@ ABSENT = -1e4
 class ProxyObjective(Objective):
     """There are never more proxies than tracks. Those that are not in use have a group of -1."""
 
-    curves = ("loss", "cross_entropy", "metric_loss", "active_anchors", "linked", "spread")
     memory: Tensor
     group: Tensor
     camera: Tensor
@@ -44,7 +43,9 @@ class ProxyObjective(Objective):
 
     def __init__(self, settings: LossSettings, heads: int, dim: int, tracks: Tracks) -> None:
         super().__init__(settings)
-        self.tracks = tracks
+        self.tracks, self.all_labelled = tracks, bool((tracks.person >= 0).all())
+        progress = "accuracy" if self.all_labelled else "linked"
+        self.curves = ("loss", "cross_entropy", "metric_loss", "active_anchors", progress, "spread")
         self.register_buffer("memory", torch.zeros(len(tracks), heads, dim))
         for name in ("group", "camera", "labelled", "proxy_of_track"):
             self.register_buffer(name, torch.full((len(tracks),), -1))
@@ -52,7 +53,7 @@ class ProxyObjective(Objective):
 
     def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> Epoch:
         # Links are renewed most often early on, when the vectors change fastest.
-        due = int(done**0.5 * LINKINGS) if (self.tracks.person < 0).any() else 0
+        due = 0 if self.all_labelled else int(done**0.5 * LINKINGS)
         if due > self.linking:
             self.linking.fill_(due)
             self._link(done, embed, rng)
@@ -92,8 +93,11 @@ class ProxyObjective(Objective):
         metric, active = self.metric_term(branches, self.group[targets], margin)
         loss = s.cross_entropy_weight * softmax + s.metric_weight * metric
         self._remember(units.detach(), targets)
-        share_linked = (same_group & ~same_camera).any(1).float().mean()
-        values = [loss, softmax, metric, active, share_linked, vectors.std(0).mean()]
+        if self.all_labelled:
+            hits = same_group.gather(1, nearness.argmax(1, keepdim=True))
+        else:
+            hits = (same_group & ~same_camera).any(1)
+        values = [loss, softmax, metric, active, hits.float().mean(), vectors.std(0).mean()]
         return loss, torch.stack(values).detach()
 
     @torch.no_grad()
@@ -110,8 +114,10 @@ class ProxyObjective(Objective):
         needed, place = np.unique(ends, return_inverse=True)
         by_head = torch.from_numpy(embed(needed)).unflatten(1, (heads, dim))
         first, last = F.normalize(by_head, dim=2).flatten(1).numpy()[place.reshape(ends.shape)]
-        threshold = self.settings.link_threshold + CAUTION * max(1 - 2 * done, 0)
-        groups = link_tracks(track_vectors(first, last, tracks), tracks, threshold)
+        groups = tracks.person
+        if not self.all_labelled:
+            threshold = self.settings.link_threshold + CAUTION * max(1 - 2 * done, 0)
+            groups = link_tracks(track_vectors(first, last, tracks), tracks, threshold)
 
         pairs = np.column_stack([groups, tracks.camera])
         proxies, proxy_of_track = np.unique(pairs, axis=0, return_inverse=True)
@@ -124,9 +130,10 @@ class ProxyObjective(Objective):
         self.memory.copy_(F.normalize(sums.unflatten(1, (heads, dim)), dim=2))
         self.proxy_of_track.copy_(slots)
         labelled = np.isin(proxies[:, 0], groups[tracks.person >= 0])
-        # An image that is alone has no positive to learn from, and is a poor negative, being
-        # probably of somebody in another group.
+        # An unlabelled image that is alone has no positive to learn from, and is a poor negative,
+        # being probably of somebody in another group.
         alone = np.bincount(groups, tracks.sizes) == 1
+        alone[groups[tracks.person >= 0]] = False
         if (~alone).sum() > 1:
             proxies[alone[proxies[:, 0]], 0] = -1
         for buffer, values in zip(
