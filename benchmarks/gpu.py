@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.market import market_examples, market_scores
+from benchmarks.market import MARKET, market_examples, market_scores
 from benchmarks.measuring import isolated
 from benchmarks.training import throughput
 from reid.models.deep.device import choose_device
@@ -125,7 +125,7 @@ class Runs:
         return facts | self.recipe(step, self.settings(RECIPES[step], compiled))
 
     def settings(self, recipe: Changes, compiled: bool) -> Changes:
-        changes = {"train.compile": compiled, **recipe, **self.changes}
+        changes = {**MARKET, "train.compile": compiled, **recipe, **self.changes}
         if self.weights and "train.weights" not in changes:
             backbone = resolve(changes).network.backbone
             beside = self.weights.with_name(f"{backbone}.safetensors")

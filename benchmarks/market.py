@@ -15,10 +15,13 @@ from reid.data.sources.market_names import scan_folders
 from reid.data.splits import with_validation
 from reid.evaluation.scores import evaluate, summarise
 from reid.models.embedding import embed_all
+from reid.settings.recipes import Changes
 from reid.storage.digests import file_digest
 from reid.training.fit import Examples
 
 Embed = Callable[[Sequence[bytes]], Floats]
+# Settings that name no dataset are the demo's, which shortens every recipe.
+MARKET: Changes = {"dataset.name": "market1501"}
 
 
 def market_rows(source: Path, *subsets: str, people: int | None = None) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.market import market_split, scores_of_rows
+from benchmarks.market import MARKET, market_split, scores_of_rows
 from benchmarks.measuring import Contest, Measured, isolated, peak_memory
 from benchmarks.peer import Peer, train_peer
 from reid.data.listing import read_from_disk
@@ -28,7 +28,7 @@ def race(market: Path, peer: Peer, minutes: float) -> Contest:
 
 
 def _ours(market: Path, minutes: float) -> Measured:
-    settings = resolve({"dataset.name": "market1501", **SHORT_RUN, "train.budget_minutes": minutes})
+    settings = resolve({**MARKET, **SHORT_RUN, "train.budget_minutes": minutes})
     training, scored = market_split(market, "test")
     examples = Examples(training, read_from_disk, "market1501")
     with tempfile.TemporaryDirectory() as folder:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.market import market_split, scores_of_rows
+from benchmarks.market import MARKET, market_split, scores_of_rows
 from benchmarks.measuring import Measured, isolated, timed
 from reid.arrays import Ints
 from reid.data.datasets import open_dataset
@@ -36,7 +36,7 @@ def train_and_watch(
     market: Path, changes: Changes, keep: Path | None, show: Callable[[str], None]
 ) -> None:
     """Trains as `dvc repro` does under these changes to `quick`, and scores on the same people."""
-    settings = resolve({"dataset.name": "market1501", **changes})
+    settings = resolve({**MARKET, **changes})
     labels, score_on = settings.dataset.labels, settings.dataset.score_on
     truth, scored = market_split(market, score_on)
 

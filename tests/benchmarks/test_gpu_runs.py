@@ -2,7 +2,10 @@
 
 import math
 
-from benchmarks.gpu import REHEARSAL, Runs
+import pytest
+
+from benchmarks.gpu import RECIPES, REHEARSAL, Runs
+from reid.settings.loading import resolve
 
 
 def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_path, monkeypatch):
@@ -14,3 +17,9 @@ def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_
     assert "stripes" in strong["error"] and "done" not in strong
     assert "compile_error" in paper and "error" not in paper
     assert paper["scores"]["mAP"] > 0 and not paper["settings"]["train"]["compile"]
+
+
+@pytest.mark.parametrize(("step", "epochs"), [("paper", 200), ("strong", 120), ("sprint", 60)])
+def test_each_run_has_its_recipes_full_length(tmp_path, step, epochs):
+    runs = Runs(tmp_path, tmp_path / "out", {}, None, True, 0, math.inf)
+    assert resolve(runs.settings(RECIPES[step], compiled=True)).train.epochs == epochs
