@@ -9,7 +9,7 @@ from typing import Any
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
-from prefect.runtime import task_run
+from prefect.runtime import deployment, task_run
 from prefect.states import Completed, Failed, State
 
 from reid.errors import ReidError, TransientError, explain
@@ -62,7 +62,10 @@ def nightly_flow(workspace: str, accept_loss: bool = False) -> State[Any]:
         with workspace_lock(home, relay):
             changes = anchored(read_changes(home.params), home.root)
             blocks = resolve({"nightly.notify": changes.get("nightly.notify")}).nightly.notify
-            return _noted(home, _night(home.night, changes, accept_loss))
+            state = _night(home.night, changes, accept_loss)
+            if deployment.id:  # `reid nightly --once` prints the outcome itself.
+                relay(str(state.message))
+            return _noted(home, state)
     except Exception as error:
         if not (explained := explain(error)):
             get_run_logger().exception("an unexpected error")
@@ -100,7 +103,6 @@ def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
 
     outcome = "Promoted" if decision["promote"] else "Not promoted"
     message = f"{outcome}: version {version}. {decision['reason']}"
-    relay(message)
     publish_decision(outcome, [message, *facts["problems"]], decision["figures"])
     if decision["promote"]:
         notify(settings.nightly.notify, "a new champion", message)

@@ -206,3 +206,11 @@ def test_check_leaves_detection_to_the_pipeline(tmp_path):
     write_video(tmp_path / "door/a.mp4", FRAMES)
     report = check_source(DatasetSettings(name="custom", source=str(aged(tmp_path))), 8)
     assert report["usable"] and "will detect" in report["problems"][0]
+
+
+def test_boxes_leave_no_file_that_a_killed_process_could_strand(tmp_path, monkeypatch):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    table = read_mot(write_boxes(tmp_path / "boxes.txt", ROWS))
+    assert sum(map(len, table)) == len(ROWS) and not list(scratch.iterdir())

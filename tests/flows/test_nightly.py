@@ -160,7 +160,8 @@ def test_unchanged_data_and_other_hardware_train_nothing(after_one):
 
 def test_worse_challengers_are_registered_and_not_promoted_and_then_pruned(after_one, inbox):
     space, source = after_one.set({"train.epochs": 0}), own_source(after_one)
-    assert "Not promoted: version 2" in night(space).stdout
+    said = night(space)
+    assert "Not promoted: version 2" in said.stdout and "Not promoted" not in said.stderr
     assert (champion(space), versions(space)[2], inbox.messages) == (1, "not promoted", [])
     decision = latest(space, "SELECT data FROM artifact")
     assert "The rule:" in decision and "The champion was version 1" in decision
