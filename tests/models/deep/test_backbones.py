@@ -154,3 +154,11 @@ def test_weights_that_are_missing_wrong_or_code_are_a_lasting_error(tmp_path):
     with pytest.raises(ReidError, match="could not be downloaded") as caught:
         new_network(training_of({"train.weights": "not a repository"}))
     assert not isinstance(caught.value, TransientError)
+
+
+@pytest.mark.parametrize(("short", "whole"), [("resnet16", "resnet18"), ("resnet30", "resnet34")])
+def test_a_short_last_stage_takes_the_weights_of_the_whole_resnet(short, whole):
+    weights = RESNETS[whole]().state_dict()
+    (resnet := RESNETS[short]()).load_state_dict(weights)
+    kept = {k: w for k, w in weights.items() if not k.startswith(("layer4.1.", "layer4.2."))}
+    torch.testing.assert_close(dict(resnet.state_dict()), kept)

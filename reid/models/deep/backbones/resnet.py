@@ -30,15 +30,15 @@ def _tiny() -> ResNet:
     return resnet
 
 
-def _resnet16() -> ResNet:
-    """A ResNet-18 without its last block. It takes a ResNet-18's weights."""
+def _with_short_last_stage(*blocks: int) -> ResNet:
+    """A ResNet whose `layer4` is one block. It takes the weights of the whole ResNet."""
 
-    def drop_last_block(module: nn.Module, weights: dict[str, Tensor], *_: object) -> None:
-        for name in [name for name in weights if name.startswith("layer4.1.")]:
+    def drop_last_blocks(module: nn.Module, weights: dict[str, Tensor], *_: object) -> None:
+        for name in [name for name in weights if name.startswith(("layer4.1.", "layer4.2."))]:
             del weights[name]
 
-    resnet = ResNet(BasicBlock, [2, 2, 2, 1])
-    resnet.register_load_state_dict_pre_hook(drop_last_block)
+    resnet = ResNet(BasicBlock, [*blocks, 1])
+    resnet.register_load_state_dict_pre_hook(drop_last_blocks)
     return resnet
 
 
@@ -65,8 +65,9 @@ def _with_ibn(build: Callable[[], ResNet]) -> ResNet:
 
 RESNETS: dict[str, Callable[[], ResNet]] = {
     "tiny": _tiny,
-    "resnet16": _resnet16,
+    "resnet16": partial(_with_short_last_stage, 2, 2, 2),
     "resnet18": models.resnet18,
+    "resnet30": partial(_with_short_last_stage, 3, 4, 6),
     "resnet34": models.resnet34,
     "resnet50": models.resnet50,
     "resnet101": models.resnet101,
@@ -76,6 +77,7 @@ RESNETS: dict[str, Callable[[], ResNet]] = {
 # torchvision's first ImageNet weights, on Hugging Face.
 REPOSITORIES = {
     "resnet16": "timm/resnet18.tv_in1k",
+    "resnet30": "timm/resnet34.tv_in1k",
     **{f"resnet{depth}": f"timm/resnet{depth}.tv_in1k" for depth in (18, 34, 50, 101)},
 }
 
