@@ -21,7 +21,12 @@ from reid.training.fit import Examples, fit
 NIGHTS = 3
 # The shares of the training people who keep their labels. The others arrive as tracks.
 LABELLED = {"first model": 0.2, "gate": 0.1, "test": 0.02}
-SMALL = {"network.height": 128, "network.width": 64, "train.small_share": 0}
+SMALL = {
+    "network.backbone": "resnet16",
+    "network.height": 128,
+    "network.width": 64,
+    "train.small_share": 0,
+}
 COLUMNS = ["path", "person_id", "camera_id", "track_id", "time", "video", "subset"]
 
 

@@ -12,8 +12,14 @@ from reid.models.deep.model import NetworkModel
 from reid.settings.loading import resolve
 from reid.training.fit import Examples, fit
 
-# Changes to `quick`. Proxies learn much faster than a classifier does, so few epochs are enough.
-SHORT_RUN = {"loss.classifier": "proxies", "train.epochs": 6, "train.device": "cpu"}
+# Changes to `quick`, for a network as small as the peer's. Proxies need few epochs.
+SHORT_RUN = {
+    "network.backbone": "resnet16",
+    "train.epochs": 6,
+    "train.learning_rate": 7e-4,
+    "train.small_share": 0.5,
+    "train.device": "cpu",
+}
 
 
 def race(market: Path, peer: Peer, minutes: float) -> Contest:

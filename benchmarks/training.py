@@ -21,6 +21,8 @@ EPOCHS = 3
 
 
 def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
+    if resolve(changes).loss.classifier == "proxies":  # The plain loop has none.
+        changes = {**changes, "loss.classifier": "cosine"}
     training = resolve({**changes, "train.epochs": EPOCHS, "train.small_share": 0}).training
     rows, s = market_rows(market, "train", people=people), training.train
     ours = isolated(_ours, market, people, training)

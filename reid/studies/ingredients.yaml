@@ -6,9 +6,10 @@ settings:
 rows:
   base: {}
   linear_classifier: {settings: {loss.classifier: linear}}
-  proxies: {settings: {loss.classifier: proxies}}
+  cosine_classifier: {settings: {loss.classifier: cosine}}
   adaptive_trihard: {settings: {loss: {metric: adaptive, metric_weight: 2}}}
-  resnet18: {settings: {network.backbone: resnet18}}
+  resnet16: {settings: {network.backbone: resnet16}}
+  resnet34: {settings: {network.backbone: resnet34}}
   four_stripes: {settings: {network.stripes: 4}}
   full_size_throughout: {settings: {train.small_share: 0}}
   last_stride_1: {settings: {network.last_stride: 1}}
