@@ -45,7 +45,7 @@ RECIPES: dict[str, Changes] = {
         "train.compile": False,
     },
 }
-TEST_SECONDS = 150
+TEST_SECONDS = 180
 REHEARSAL = {
     "network.backbone": "tiny",
     "network.height": 192,

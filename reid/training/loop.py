@@ -84,9 +84,10 @@ def train(
             margin = schedules.margin(training.loss, pace.done, s.epochs)
             size = network.smaller_input(schedules.input_scale(s, pace.done))
             batch = resized(images[positions[n]].to(device), size)
-            loss, values = forward(batch, draws[n], targets[n], draws.new_full((), margin))
+            loss, values, vectors = forward(batch, draws[n], targets[n], draws.new_full((), margin))
             curves.append(values.clone())  # A CUDA graph reuses the memory of its outputs.
             updater.step(loss, rate)
+            step.objective.end_step(vectors, targets[n])
             seconds = world.longest(time.monotonic() - started)
             pace.advance(epoch * steps + n + 1, seconds_before + seconds)
             work = schedules.work_done(s, pace.done)

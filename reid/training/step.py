@@ -28,15 +28,19 @@ class Step(nn.Module):
 
     def forward(
         self, pixels: Tensor, draws: Tensor, targets: Tensor, margin: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """pixels (n, H, W, 3) and draws (n, DRAWS) of this process; targets (N,) of all."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss, the values of the curves, and the vectors for the objective's `end_step`.
+
+        pixels (n, H, W, 3) and draws (n, DRAWS) are this process's; targets (N,) are everyone's.
+        """
         inputs = augment(pixels, draws, self.augmentation, self.network.mean)
         with autocast(pixels.device, self.dtype):
             branches = self.network(inputs)
         whole = [
             (self.world.gather(before), self.world.gather(after)) for before, after in branches
         ]
-        return self.objective(whole, targets, margin)
+        loss, values = self.objective(whole, targets, margin)
+        return loss, values, torch.cat([after.detach() for _, after in whole], 1)
 
     @torch.no_grad()
     def vectors(self, pixels: Tensor) -> Tensor:

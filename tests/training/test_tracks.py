@@ -22,6 +22,7 @@ from reid.training.fit import Examples, fit
 from reid.training.linking import likeness, link_tracks, track_vectors
 from reid.training.objectives.proxies import ProxyObjective
 from tests.layouts import drawn
+from tests.training.devices import DEVICES
 from tests.workspaces import TINY
 
 NO_PAIRS = np.empty((0, 2), np.int64)
@@ -97,6 +98,21 @@ def test_a_step_reads_no_value_back_to_the_host():
         assert objective([(x, x)], torch.arange(8), 0.3)[0].requires_grad
 
 
+def test_proxies_move_towards_the_batch_only_after_the_backward_pass():
+    objective, rng = (
+        ProxyObjective(resolve({}).loss, 1, 8, generated(0)[1]),
+        np.random.default_rng(0),
+    )
+    epoch = objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    x, targets = torch.randn(2, 8), torch.from_numpy(epoch.targets[[0, 2]])
+    wanted = objective.memory.clone()
+    objective([(x, x)], targets, 0.3)
+    assert objective.memory.equal(wanted)
+    objective.end_step(x, targets)
+    wanted[targets, 0] = F.normalize(0.2 * wanted[targets, 0] + 0.8 * F.normalize(x))
+    torch.testing.assert_close(objective.memory, wanted)
+
+
 @pytest.fixture(scope="module")
 def truth(crops):
     entries = [
@@ -129,10 +145,11 @@ def test_training_without_links_across_cameras_helps_on_new_people(truth, tmp_pa
     assert scores[1] > scores[0] and link_quality(links[-1], truth[:160])[0] > 2 / 40
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("cameras", [True, False])
-def test_labelled_people_can_learn_from_proxies(truth, tmp_path, cameras):
+def test_labelled_people_can_learn_from_proxies(truth, tmp_path, cameras, device):
     rows, groups = truth[:80] if cameras else truth[:80].assign(camera_id=None), []
-    changes = {"loss.classifier": "proxies", "train.epochs": 8}
+    changes = {"loss.classifier": "proxies", "train.epochs": 8, "train.device": device}
     history = fitted(rows, tmp_path, changes, after_epoch=lambda _, g: groups.append(g)).history
     assert (together(groups[-1]) == together(pd.factorize(rows.person_id)[0])).all()
     assert history[-1]["accuracy"] > history[0]["accuracy"] and "linked" not in history[-1]

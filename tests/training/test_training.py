@@ -8,6 +8,7 @@ from torch._subclasses import FakeTensorMode
 
 from reid.data.images import decode_all
 from reid.data.labels import Labels
+from reid.data.tracks import Tracks
 from reid.errors import ReidError
 from reid.evaluation.ranking import rank_embeddings
 from reid.models.deep.model import NetworkModel, load_network, save_network
@@ -20,10 +21,8 @@ from reid.training.loop import train
 from reid.training.losses import METRIC_LOSSES
 from reid.training.objectives.labelled import LabelledObjective
 from reid.training.step import Step
+from tests.training.devices import COMPILING_DEVICES, DEVICES
 from tests.workspaces import TINY
-
-no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, no_gpu])]
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +30,11 @@ def files(crops):
     return [path.read_bytes() for path in sorted(crops.rglob("*.jpg"))]
 
 
-def trained(files, changes=None, images=64, **options):
+def trained(files, changes=None, images=64, known=None, **options):
     training = resolve({**TINY, "train.device": "cpu", **(changes or {})}).training
     network = new_network(training)
     pixels = decode_all(files[:images], (training.network.height, training.network.width))
-    return network, train(network, pixels, np.arange(images) // 4, training, **options)
+    return network, train(network, pixels, known or np.arange(images) // 4, training, **options)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -128,21 +127,28 @@ def test_a_step_reads_no_value_back_to_the_host(metric, monkeypatch):
     # These tensors have no values, so reading one is an error.
     with FakeTensorMode(allow_non_fake_inputs=True):
         pixels = torch.zeros(8, 64, 32, 3, dtype=torch.uint8)
-        loss, _ = step(pixels, torch.rand(8, DRAWS), torch.arange(8) // 2, torch.tensor(0.3))
+        loss, *_ = step(pixels, torch.rand(8, DRAWS), torch.arange(8) // 2, torch.tensor(0.3))
     assert loss.shape == () and loss.requires_grad
 
 
-@pytest.mark.parametrize("device", [pytest.param("cpu", marks=pytest.mark.slow), DEVICES[1]])
-def test_a_compiled_step_trains_like_an_eager_one(files, device):
-    changes = {"train.device": device, "train.precision": "float32", "train.learning_rate": 1e-4}
+@pytest.mark.parametrize("device", COMPILING_DEVICES)
+@pytest.mark.parametrize("classifier", ["linear", "proxies"])
+def test_a_compiled_step_moves_the_weights_like_an_eager_one(files, device, classifier):
+    changes = {"train.device": device, "train.precision": "float32", "loss.classifier": classifier}
+    changes |= {"train.optimizer": "sgd", "train.learning_rate": 1e-4, "train.epochs": 2}
+    person, camera = divmod(np.arange(32), 2)
+    apart, times = np.empty((0, 2), np.int64), np.full(32, np.nan)
+    tracks = Tracks(np.arange(64) // 2, camera, person, apart, times, camera)
+    known = tracks if classifier == "proxies" else None
+    start = new_network(resolve({**TINY, **changes}).training).trunk.conv1.weight
     eager, compiled = (
-        [row["loss"] for row in trained(files, {**changes, "train.compile": on})[1]]
+        trained(files, {**changes, "train.compile": on}, known=known)[0].trunk.conv1.weight.cpu()
         for on in (False, True)
     )
-    assert compiled == pytest.approx(eager, rel=0.02)
+    assert (compiled - eager).norm() < 0.2 * (eager - start).norm()
 
 
-@pytest.mark.parametrize("device", [pytest.param("cpu", marks=pytest.mark.slow), DEVICES[1]])
+@pytest.mark.parametrize("device", COMPILING_DEVICES)
 @pytest.mark.parametrize("pooling", POOLINGS)
 def test_a_compiled_step_trains_in_bfloat16(files, device, pooling):
     changes = {"train.device": device, "train.precision": "bfloat16", "train.compile": True}

@@ -47,6 +47,12 @@ class Objective(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The loss, and the detached values of `curves`. It reads no value back to the host."""
 
+    def end_step(self, vectors: Tensor, targets: Tensor) -> None:
+        """Given the batch's vectors (N, heads × dim), after the backward pass.
+
+        Change buffers here, not in `forward`: a compiled backward pass may read them again.
+        """
+
     def metric_term(
         self, branches: Branches, labels: Tensor, margin: Tensor | float
     ) -> tuple[Tensor, Tensor]:

@@ -92,7 +92,6 @@ class ProxyObjective(Objective):
         softmax = WITHIN_WEIGHT * _contrast(own, neighbours) + _contrast(linked, others)
         metric, active = self.metric_term(branches, self.group[targets], margin)
         loss = s.cross_entropy_weight * softmax + s.metric_weight * metric
-        self._remember(units.detach(), targets)
         if self.all_labelled:
             hits = same_group.gather(1, nearness.argmax(1, keepdim=True))
         else:
@@ -100,8 +99,8 @@ class ProxyObjective(Objective):
         values = [loss, softmax, metric, active, hits.float().mean(), vectors.std(0).mean()]
         return loss, torch.stack(values).detach()
 
-    @torch.no_grad()
-    def _remember(self, units: Tensor, targets: Tensor) -> None:
+    def end_step(self, vectors: Tensor, targets: Tensor) -> None:
+        units = F.normalize(vectors.unflatten(1, self.memory.shape[1:]), dim=2)
         shares = (targets[:, None] == targets).float()
         means = torch.einsum("nm,mhd->nhd", shares / shares.sum(1, keepdim=True), units)
         blended = MOMENTUM * self.memory[targets] + (1 - MOMENTUM) * means
