@@ -117,6 +117,24 @@ def tracks(
 
 
 @app.command()
+def recipes(
+    market: Market,
+    study: Annotated[str, Argument(help="A study's name or file.")] = "ingredients",
+    people: Annotated[int, Option(help="How many to train on, of 601.")] = 100,
+    row: Annotated[list[str] | None, Option(help="Only these rows.")] = None,
+    times: Annotated[bool, Option(help="Whether tracks have times.")] = True,
+    two_cameras: Annotated[bool, Option(help="Two images a person on each, untimed.")] = False,
+) -> None:
+    """A study's rows, trained on some of the training people and scored on the validation ones."""
+    from benchmarks.recipes import Site, compare_rows
+    from reid.training.memory import keep_freed_memory
+
+    keep_freed_memory()
+    for line in compare_rows(market, study, Site(people, times, two_cameras), row or ()):
+        typer.echo(line)
+
+
+@app.command()
 def nights(market: Market, epochs: Annotated[int, Option(help="Of each night.")] = 4) -> None:
     """What three nights of new tracks add to a model that was trained on other people."""
     from benchmarks.nights import nights

@@ -18,7 +18,7 @@ import torch
 from benchmarks.market import MARKET, market_examples, market_scores
 from benchmarks.measuring import isolated
 from benchmarks.training import throughput
-from reid.models.deep.device import choose_device
+from reid.devices import choose_device
 from reid.models.deep.model import NetworkModel
 from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
@@ -33,14 +33,9 @@ RECIPES: dict[str, Changes] = {
     # Compiling would take half of its three minutes, so it fills the GPU with larger batches.
     "sprint": {
         "recipe": "quick",
-        "network.backbone": "resnet50",
-        "network.height": 256,
-        "network.width": 128,
-        "network.last_stride": 1,
-        "train.epochs": 60,
+        "train.epochs": 30,
         "train.people_per_batch": 32,
-        "train.learning_rate": 3.5e-4,
-        "train.small_share": 0,
+        "train.learning_rate": 3e-4,
         "train.budget_minutes": 3,
         "train.compile": False,
     },
@@ -50,6 +45,7 @@ REHEARSAL = {
     "network.backbone": "tiny",
     "network.height": 192,
     "network.width": 16,
+    "network.pooling": "max",
     "train.epochs": 2,
     "train.people_per_batch": 8,
     "train.weights": "random",

@@ -1,6 +1,5 @@
-"""The peer for the network: eager float32 PyTorch with a DataLoader, as most projects write it."""
+"""The peer for the network: eager PyTorch under autocast, with a DataLoader, as most write it."""
 
-import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,15 +14,18 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from reid.arrays import Ints
-from reid.models.deep.device import choose_device
+from reid.cores import usable_cores
+from reid.devices import autocast, choose_device, choose_precision
 from reid.models.deep.model import load_network
 from reid.models.deep.weights import new_network
 from reid.settings.training import Training
 from reid.training import schedules
+from reid.training.distributed.world import ONE_PROCESS
 from reid.training.loop import History
 from reid.training.objectives.labelled import LabelledObjective
-from reid.training.optimizer import OPTIMIZERS
+from reid.training.optimizer import new_optimizer, weight_groups
 from reid.training.sampler import epoch_batches
+from reid.training.step import Step
 
 
 class Files(Dataset[tuple[Tensor, int]]):
@@ -41,7 +43,7 @@ def embed(model: Path, paths: Sequence[Path], device: str) -> NDArray[np.float32
     network = load_network(model).to(place := choose_device(device))
     size = (network.settings.height, network.settings.width)
     files = Files(paths, transforms.Resize(size), transforms.ToTensor())
-    with torch.no_grad():
+    with torch.no_grad(), autocast(place, choose_precision(place, "auto")):
         batches = _loader(files, place, batch_size=64)
         return torch.cat([network.embed(_input(x, place)).cpu() for x, _ in batches]).numpy()
 
@@ -53,9 +55,9 @@ def train(paths: Sequence[Path], labels: Ints, training: Training) -> History:
     network = new_network(training).to(device)
     network.freeze(s.frozen_layers)
     objective = LabelledObjective(training.loss, network.heads, network.dim, labels).to(device)
-    head = [*network.reductions(), *objective.parameters()]
-    groups = [{"params": list(set(network.parameters()) - set(head))}, {"params": head}]
-    optimizer = OPTIMIZERS[s.optimizer](groups, weight_decay=s.weight_decay)
+    step = Step(network, objective, a, torch.float32, ONE_PROCESS)
+    optimizer = new_optimizer(weight_groups(step, step.rate_factors(s), s), s)
+    mixed = choose_precision(device, s.precision)
     size, grey = (training.network.height, training.network.width), network.mean.cpu()
     files = Files(
         paths,
@@ -72,15 +74,20 @@ def train(paths: Sequence[Path], labels: Ints, training: Training) -> History:
     history, steps, targets = [], len(epochs[0]), torch.from_numpy(labels)
     for epoch in range(s.epochs):
         started, total = time.monotonic(), 0.0
-        for step in range(steps):
+        for n in range(steps):
             x, index = next(batches)
-            done = (epoch * steps + step) / (s.epochs * steps)
-            for group, factor in zip(optimizer.param_groups, (1, s.head_rate_factor), strict=True):
-                group["lr"] = factor * schedules.learning_rate(s, done)
+            done = (epoch * steps + n) / (s.epochs * steps)
+            for group in optimizer.param_groups:
+                group["lr"] = group["factor"] * schedules.learning_rate(s, done)
             margin = schedules.margin(training.loss, done, s.epochs)
-            loss, _ = objective(network(_input(x, device)), targets[index].to(device), margin)
+            network.keep_patches(schedules.kept_patches(s, done))
+            with autocast(device, mixed):
+                branches = network(_input(x, device))
+            loss, _ = objective(branches, targets[index].to(device), margin)
             optimizer.zero_grad()
             loss.backward()
+            if s.clip_norm:
+                torch.nn.utils.clip_grad_norm_(step.parameters(), s.clip_norm)
             optimizer.step()
             total += loss.item()
         history.append({"loss": total / steps, "seconds": time.monotonic() - started})
@@ -88,7 +95,7 @@ def train(paths: Sequence[Path], labels: Ints, training: Training) -> History:
 
 
 def _loader(files: Files, device: torch.device, **batching: Any) -> DataLoader[Any]:
-    workers, pinned = max((os.cpu_count() or 1) // 2, 1), device.type == "cuda"
+    workers, pinned = max(usable_cores() // 2, 1), device.type == "cuda"
     return DataLoader(
         files, num_workers=workers, pin_memory=pinned, multiprocessing_context="fork", **batching
     )

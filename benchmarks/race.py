@@ -12,8 +12,9 @@ from reid.models.deep.model import NetworkModel
 from reid.settings.loading import resolve
 from reid.training.fit import Examples, fit
 
-# Changes to `quick`, for a network as small as the peer's. Proxies need few epochs.
+# Changes to `small`, for a network as small as the peer's. Proxies need few epochs.
 SHORT_RUN = {
+    "recipe": "small",
     "network.backbone": "resnet16",
     "train.epochs": 6,
     "train.learning_rate": 7e-4,

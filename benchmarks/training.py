@@ -15,6 +15,7 @@ from reid.settings.recipes import Changes
 from reid.settings.training import Training
 from reid.training.fit import fit
 from reid.training.loop import History
+from reid.training.memory import keep_freed_memory
 from reid.training.sampler import steps_per_epoch
 
 EPOCHS = 3
@@ -23,7 +24,9 @@ EPOCHS = 3
 def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
     if resolve(changes).loss.classifier == "proxies":  # The plain loop has none.
         changes = {**changes, "loss.classifier": "cosine"}
-    training = resolve({**changes, "train.epochs": EPOCHS, "train.small_share": 0}).training
+    # Both drop a transformer's patches, in every timed epoch. Neither shrinks the images.
+    steady = {"train.epochs": EPOCHS, "train.small_share": 0.999, "train.small_scale": 1}
+    training = resolve(changes | steady).training
     rows, s = market_rows(market, "train", people=people), training.train
     ours = isolated(_ours, market, people, training)
     theirs = isolated(_plain, list(rows.path), pd.factorize(rows.person_id)[0], training)
@@ -38,6 +41,7 @@ def throughput(market: Path, changes: Changes, people: int | None) -> Contest:
 
 
 def _ours(market: Path, people: int | None, training: Training) -> Measured:
+    keep_freed_memory()  # As the stage does.
     with tempfile.TemporaryDirectory() as work:
         return _measured(fit(market_examples(market, people), training, Path(work)).history)
 

@@ -1,20 +1,18 @@
 """`reid stage NAME`, the command behind every DVC stage."""
 
-import ctypes
 import importlib
 import logging
-import sys
 from contextlib import nullcontext
 
 from reid.errors import ReidError
 from reid.flows.dvc.watchdog import watch_family
 from reid.settings.user_code import import_from
+from reid.training.memory import keep_freed_memory
 from reid.workspace.locking import workspace_lock
 from reid.workspace.paths import Workspace
 
 DRIVERS = {"settings": "reid.flows.dvc.planning", "flow": "reid.flows.dvc.flow_stage"}
 ROOT_STAGES = (*DRIVERS, "crop", "download", "split")
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def stage_command(name: str, workspace: Workspace) -> None:
@@ -36,13 +34,6 @@ def run_stage(name: str, workspace: Workspace) -> None:
     from reid.tasks.plans import read_plan
 
     plan = read_plan(workspace.plan(name))
-    if name == "train":
-        _keep_freed_memory()
+    if name in ("train", "extract"):
+        keep_freed_memory()
     importlib.import_module(f"reid.tasks.{plan.task}").run(plan, workspace)
-
-
-def _keep_freed_memory() -> None:
-    """Otherwise glibc frees each step's activations, and the next step faults them in again."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
-        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

@@ -15,6 +15,7 @@ from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from reid.cores import usable_cores
 from reid.errors import MEMORY_ADVICE, TransientError, explain
 
 T = TypeVar("T")
@@ -85,8 +86,8 @@ def _work(sender: Connection, half: bool, function: Callable[..., Any], argument
     log = logging.getLogger("reid")
     log.handlers, log.propagate = [_Relay(sender)], False
     log.setLevel(logging.INFO)
-    if half and "OMP_NUM_THREADS" not in os.environ:
-        _limit_threads(max((os.cpu_count() or 1) // 2, 1))
+    if "OMP_NUM_THREADS" not in os.environ:
+        _limit_threads(max(usable_cores() // 2, 1) if half else usable_cores())
     try:
         sender.send(("result", function(*arguments)))
     except KeyboardInterrupt:
@@ -102,5 +103,6 @@ def _limit_threads(count: int) -> None:
     import torch
 
     numba.set_num_threads(min(count, numba.get_num_threads()))
+    count = min(count, torch.get_num_threads())  # That counts no core's second hardware thread.
     torch.set_num_threads(count)
     threadpoolctl.threadpool_limits(count)

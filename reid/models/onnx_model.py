@@ -1,7 +1,6 @@
 """An ONNX file as a model: one of our exports, or anybody's re-ID network."""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import onnxruntime
 
 from reid.arrays import Floats, Pixels
+from reid.cores import usable_cores
 from reid.data.images import IMAGENET_MEAN, IMAGENET_STD, Picture, decode_all
 from reid.errors import ReidError
 from reid.models.card import ModelCard
@@ -87,7 +87,7 @@ def open_session(path: Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    options.intra_op_num_threads = usable_cores()
     # Threads that spin after a run would take the cores from the search that follows it.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:

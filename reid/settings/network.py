@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from reid.settings.section import Section
 
@@ -11,27 +11,32 @@ RESNET_ROW_HEIGHT = 16
 INFERENCE = ("normalise", "mirror")
 
 
+def is_vision_transformer(backbone: str) -> bool:
+    """By timm's names, since settings are validated without importing timm."""
+    return backbone.startswith(("vit_", "deit")) and ":" not in backbone
+
+
 class NetworkSettings(Section):
     """The network's shape, and how it embeds at test time."""
 
     backbone: str = "resnet50"
     """a ResNet such as resnet50, a timm name, or package.module:function; see docs/backbones.md"""
     height: int = Field(default=384, ge=32, le=1024)
-    """height of the input in pixels; for a ResNet, a multiple of 16 × stripes"""
+    """height of the input in pixels; stripes times a multiple of 16, or of a patch's height"""
     width: int = Field(default=128, ge=16, le=1024)
     """width of the input in pixels; time grows with height × width"""
     branches: Literal["both", "global", "local", "plain"] = "both"
     """both, or for an ablation: global, local, or plain (a ResNet's pooled last layer)"""
     stripes: PositiveInt = 6
     """horizontal stripes into which the local branch cuts the body, each with its own vector"""
-    dim: PositiveInt = 256
-    """length of each vector; lower it for smaller galleries"""
+    dim: NonNegativeInt = 256
+    """length of each vector; lower it for smaller galleries; 0 keeps the backbone's, unreduced"""
     last_stride: Literal[1, 2] = 2
     """stride of the last stage: 2, or 1 for finer maps at more cost"""
     drop_path: float = Field(default=0, ge=0, lt=1)
     """chance that training skips a block of a timm network; raise it if a large one overfits"""
-    pooling: Literal["max", "average", "gem"] = "max"
-    """how a map becomes a vector: max, average or gem"""
+    pooling: Literal["max", "average", "gem", "class_token"] = "max"
+    """how a map becomes a vector: max, average, gem, or a vision transformer's class_token"""
     normalise: bool = False
     """scale each vector to unit length when embedding; changing it does not retrain"""
     mirror: bool = False

@@ -2,12 +2,45 @@
 
 from typing import Any
 
+from reid.settings.network import is_vision_transformer
+
 Changes = dict[str, Any]
+
+# Chosen on Market-1501's validation people; docs/figures.md has the search.
+QUICK: Changes = {
+    "network.backbone": "vit_small_patch14_dinov2.lvd142m",
+    "network.height": 224,
+    "network.width": 112,
+    "network.stripes": 2,
+    "network.dim": 0,
+    "network.pooling": "class_token",
+    "network.normalise": True,
+    "loss.classifier": "proxies",
+    "loss.cross_entropy_weight": 0.33,
+    "loss.metric": "adaptive_cosine",
+    "loss.metric_weight": 0.25,
+    "augment.jitter": 0.1,
+    "train.epochs": 16,
+    "train.people_per_batch": 8,
+    "train.optimizer": "adamw",
+    "train.learning_rate": 1e-4,
+    "train.layer_decay": 0.85,
+    "train.bias_rate_factor": 4,
+    "train.beta2": 0.98,
+    "train.clip_norm": 1,
+    "train.weight_decay": 0.05,
+    "train.schedule": "cosine",
+    "train.warmup": 0.1,
+    "train.small_share": 0.9,
+    "train.small_scale": 1,
+    "train.small_patches": 0.5,
+    "train.frozen_layers": 1,
+}
 
 RECIPES: dict[str, Changes] = {
     "paper": {},
-    # Chosen on Market-1501's validation people; docs/figures.md has the search.
-    "quick": {
+    "quick": QUICK,
+    "small": {
         "network.backbone": "resnet30",
         "network.height": 192,
         "network.width": 96,
@@ -29,32 +62,25 @@ RECIPES: dict[str, Changes] = {
         "train.warmup": 0.15,
         "train.small_share": 0.6,
     },
-    # After TransReID (He et al., 2021); docs/papers.md gives the evidence for each choice.
-    "strong": {
-        "network.backbone": "vit_base_patch16_224.augreg2_in21k_ft_in1k",
-        "network.width": 160,
-        "network.stripes": 4,
-        "network.dim": 768,
+    "strong": QUICK
+    | {
+        "network.backbone": "vit_base_patch14_dinov2.lvd142m",
         "network.drop_path": 0.1,
-        "network.pooling": "average",
-        "network.normalise": True,
         "network.mirror": True,
-        "loss.cross_entropy_weight": 0.2,
-        "loss.metric": "soft_trihard",
-        "loss.metric_weight": 0.5,
-        "loss.bn_neck": True,
-        "train.epochs": 120,
+        "train.epochs": 30,
         "train.people_per_batch": 16,
-        "train.optimizer": "sgd",
-        "train.learning_rate": 8e-3,
-        "train.weight_decay": 1e-4,
-        "train.schedule": "cosine",
-        "train.warmup": 0.04,
     },
 }
 
 # What a dataset changes under every recipe.
 DATASET_CHANGES: dict[str, Changes] = {
-    "demo": {"train.epochs": 6},
+    "demo": {"train.epochs": 4},
     "market1501": {"sltrl.regularisation": 1, "sltrl.learning_rate": 2e-3},
 }
+
+
+def recipe_in_effect(recipe: str, backbone: str | None) -> str:
+    """`quick` is tuned for a vision transformer. On any other backbone it is `small`."""
+    if recipe == "quick" and backbone is not None and not is_vision_transformer(backbone):
+        return "small"
+    return recipe

@@ -3,6 +3,7 @@
 from typing import Any
 
 from reid.settings.loading import effective, resolve
+from reid.settings.recipes import recipe_in_effect
 from reid.settings.schema import FUSION, NETWORK, Settings
 from reid.settings.training import HARDWARE, Training
 
@@ -12,11 +13,11 @@ LONGEST = 120
 def describe_method(settings: Settings, method: str) -> tuple[str, dict[str, Any]]:
     """The run's name, which lists what differs from the recipe, and all the method's settings."""
     params = _params(settings, method)
-    recipe = resolve({"recipe": settings.recipe, "dataset.name": settings.dataset.name})
-    usual = _params(recipe, method)
-    words = [method, settings.recipe] if method == NETWORK else [method]
+    recipe = recipe_in_effect(settings.recipe, settings.network.backbone)
+    usual = _params(resolve({"recipe": recipe, "dataset.name": settings.dataset.name}), method)
+    words = [method, recipe] if method == NETWORK else [method]
     for key, value in params.items():
-        if value != usual[key]:
+        if value != usual[key] and key != "recipe":
             words.append(f"{key.split('.')[-1]}={value}")
     return " ".join(words)[:LONGEST], params
 

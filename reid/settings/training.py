@@ -103,6 +103,14 @@ class TrainSettings(Section):
     """peak learning rate; lower it to fine-tune, or if the loss becomes NaN"""
     head_rate_factor: PositiveFloat = 1
     """how many times faster than the backbone the reductions and classifiers learn"""
+    layer_decay: float = Field(default=1, gt=0, le=1)
+    """each block's rate against that of the block after it; below 1, early blocks change less"""
+    bias_rate_factor: NonNegativeFloat = 0
+    """above 0, biases and norms learn so many times faster, and have no weight decay"""
+    beta2: float = Field(default=0.999, gt=0, lt=1)
+    """how slowly Adam forgets the size of past gradients"""
+    clip_norm: NonNegativeFloat = 0
+    """greatest length of a step's gradient; 0 sets no limit"""
     weight_decay: NonNegativeFloat = 5e-4
     """how strongly weights are pulled towards zero; adamw needs far more than adam or sgd"""
     schedule: Literal["steps", "cosine"] = "steps"
@@ -110,9 +118,11 @@ class TrainSettings(Section):
     warmup: float = Field(default=0, ge=0, lt=1)
     """share of training over which the rate rises"""
     small_share: float = Field(default=0, ge=0, lt=1)
-    """share of training, at its start, that sees smaller images and so runs faster"""
-    small_scale: float = Field(default=0.67, gt=0, lt=1)
+    """share of training, at its start, that sees smaller images or fewer patches, and so runs faster"""
+    small_scale: float = Field(default=0.67, gt=0, le=1)
     """size of those images against the input's, rounded to a height that the stripes divide"""
+    small_patches: float = Field(default=1, gt=0, le=1)
+    """share of each image's patches, drawn at random, that a vision transformer sees meanwhile"""
     frozen_layers: int = Field(default=0, ge=0, le=4)
     """1 keeps the stem's weights, 2 also layer1's, and so on; batch statistics still adapt"""
     weights: str = "pretrained"
@@ -126,7 +136,7 @@ class TrainSettings(Section):
     budget_minutes: PositiveFloat | None = None
     """shorten the schedule, if need be, so that training ends within this time"""
     checkpoint_minutes: NonNegativeFloat = 2
-    """least time between checkpoints, which are saved at the end of an epoch"""
+    """time between checkpoints, and so the most that a kill loses; 0 saves after each epoch"""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     """auto, cpu, cuda, cuda:N or mps"""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

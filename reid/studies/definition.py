@@ -63,6 +63,10 @@ class Study(Section):
         """A row's figures stand beside both query directions: the paper does not say its own."""
         return self.all_rows().get(name.removesuffix("/reversed"), Row()).published
 
+    def recipe_for(self, recipe: str) -> str:
+        """The two-branch paper's tables are about ResNets, so `small` stands in for `quick`."""
+        return "small" if (self.recipe, recipe) == ("paper", "quick") else recipe
+
     def changes(self, row: Row, dataset: str) -> Changes:
         """A row's settings, with every method switched off that it does not need."""
         method = row.method or self.method

@@ -12,15 +12,16 @@ import torch
 from torch import Tensor
 
 from reid.arrays import Floats, Ints, Pixels
+from reid.devices import choose_device, choose_precision
 from reid.errors import ReidError
-from reid.models.deep.device import choose_device, choose_precision
+from reid.models.deep.backbones.transformer import unfuse_attention
 from reid.models.deep.network import TwoBranch
 from reid.models.deep.small_maps import skip_padding, widen_narrow_maps
 from reid.progress import Progress
 from reid.settings.training import Training
 from reid.training import schedules
 from reid.training.augment import DRAWS, resized
-from reid.training.checkpoint import load_checkpoint, save_checkpoint
+from reid.training.checkpoint import Checkpoints, History, Position, load_checkpoint
 from reid.training.distributed.world import ONE_PROCESS, World
 from reid.training.objectives import Supervision, new_objective
 from reid.training.optimizer import Updater
@@ -28,7 +29,6 @@ from reid.training.sampler import epoch_batches, steps_per_epoch
 from reid.training.step import Step
 
 log = logging.getLogger(__name__)
-History = list[dict[str, float]]
 # Takes the curves so far, and whom each image counted as in the epoch that has just ended.
 AfterEpoch = Callable[[History, Ints], None]
 EMBEDDING_BATCH = 128
@@ -47,63 +47,78 @@ def train(
     """Train `network` in place and return a row of curves for each epoch.
 
     pixels: (N, H, W, 3), which may be a memory map.
-    All chance in an epoch follows from the seed and the epoch's number, so a run that resumes
-    from `checkpoint` ends with the weights of one that never stopped. If the next epoch would end
-    after the `time.monotonic()` of `pause_at`, it saves and returns with a `done` below 1.
+    All chance follows from the seed and the numbers of the epoch and the step, so a run that
+    resumes from `checkpoint` ends with the weights of one that never stopped. If the next epoch
+    would end after the `time.monotonic()` of `pause_at`, it saves and returns with a `done` below 1.
     """
     s = training.train
     device = choose_device(s.device)
+    log.info("on %s", device)
     step = _new_step(network, training, known, device, world)
-    updater = Updater(step, step.head(), s, step.dtype)
-    history: History = []
+    objective, updater = step.objective, Updater(step, step.rate_factors(s), s, step.dtype)
+    at = Position()
     if checkpoint and checkpoint.exists():
-        history = load_checkpoint(checkpoint, step, updater)
-        log.info("resuming after epoch %d", len(history))
+        at = load_checkpoint(checkpoint, step, updater)
+        log.info("resuming after epoch %d and %d steps", len(at.history), at.steps)
+    checkpoints = Checkpoints(checkpoint if world.rank == 0 else None, step, updater, s)
     forward = world.synchronised(step, device)
 
-    images = _place(pixels, device)
+    images, history = _place(pixels, device), at.history
     steps = steps_per_epoch(len(pixels), s.people_per_batch, s.images_per_person)
-    pace = schedules.Pace(s.epochs * steps, s.budget_minutes, history[-1]["done"] if history else 0)
-    progress, saved = Progress("training", 1, schedules.work_done(s, pace.done)), time.monotonic()
+    pace = schedules.Pace(s.epochs * steps, s.budget_minutes, at.done)
+    progress = Progress("training", 1, schedules.work_done(s, pace.done))
     while s.epochs and pace.done < 1:
-        epoch, started = len(history), time.monotonic()
+        epoch, started = len(history), time.monotonic() - at.seconds
         seconds_before = sum(row["seconds"] for row in history)
-        rng = np.random.default_rng([training.seed, epoch])
-        size = network.smaller_input(schedules.input_scale(s, pace.done))
-        embed = partial(_embed, step, images, size, rng)
-        groups, image_targets = step.objective.start_epoch(pace.done, embed, rng)
+        rng, linking_rng = np.random.default_rng([training.seed, epoch]).spawn(2)
+        if not at.steps:
+            size = network.smaller_input(schedules.input_scale(s, pace.done))
+            network.keep_patches(1)
+            embed = partial(_embed, step, images, size, linking_rng)
+            objective.start_epoch(pace.done, embed, linking_rng)
+            world.follow_first(objective)  # Rounding can make each process link other tracks.
+        groups, image_targets = objective.epoch()
         batches = epoch_batches(groups, s.people_per_batch, s.images_per_person, rng)
         draws = torch.from_numpy(rng.random((*batches.shape, DRAWS), np.float32))
         draws = world.share(draws).to(device)
         positions = world.share(torch.from_numpy(batches)).to(images.device)
         targets = torch.from_numpy(image_targets[batches]).to(device)
-        torch.manual_seed(rng.integers(2**31) + world.rank)  # For a backbone's dropout.
-        curves = []
-        for n in range(steps):
+        seeds = rng.integers(2**31, size=steps) + world.rank
+        sums = torch.tensor(at.sums or [0.0] * len(objective.curves)).to(device)
+        for n in range(at.steps, steps):
             rate = schedules.learning_rate(s, pace.done)
             margin = schedules.margin(training.loss, pace.done, s.epochs)
             size = network.smaller_input(schedules.input_scale(s, pace.done))
+            network.keep_patches(schedules.kept_patches(s, pace.done))
+            torch.manual_seed(seeds[n])  # For dropped patches, and a backbone's dropout.
             batch = resized(images[positions[n]].to(device), size)
             loss, values, vectors = forward(batch, draws[n], targets[n], draws.new_full((), margin))
-            curves.append(values.clone())  # A CUDA graph reuses the memory of its outputs.
+            sums += values
             updater.step(loss, rate)
-            step.objective.end_step(vectors, targets[n])
-            seconds = world.longest(time.monotonic() - started)
+            objective.end_step(vectors, targets[n])
+
+            seconds, was_small = (
+                world.longest(time.monotonic() - started),
+                pace.done < s.small_share,
+            )
             pace.advance(epoch * steps + n + 1, seconds_before + seconds)
+            if was_small and pace.done >= s.small_share:
+                pace.new_input_size()
             work = schedules.work_done(s, pace.done)
             progress.advance(work - progress.done, note=f"epoch {epoch + 1}")
             if pace.done >= 1:
                 break
-        row = dict(zip(step.objective.curves, torch.stack(curves).mean(0).tolist(), strict=True))
+            if n + 1 < steps and checkpoints.due():
+                checkpoints.save(Position(history, pace.done, n + 1, seconds, sums.tolist()))
+        row = dict(zip(objective.curves, (sums / (n + 1)).tolist(), strict=True))
         _require_health(row, epoch)
         seconds = world.longest(time.monotonic() - started)
         schedule = {"margin": margin, "rate": rate, "done": pace.done, "seconds": seconds}
         history.append({"epoch": epoch + 1, **row, **schedule})
+        at = Position(history, pace.done)
         last = pace.done >= 1 or time.monotonic() + seconds > pause_at
-        due = last or time.monotonic() - saved >= 60 * s.checkpoint_minutes
-        if checkpoint and world.rank == 0 and due:
-            save_checkpoint(checkpoint, step, updater, history)
-            saved = time.monotonic()
+        if last or not s.checkpoint_minutes or checkpoints.due():
+            checkpoints.save(at)
         log.info("epoch %d: loss %.2f, %s", epoch + 1, row["loss"], _in_words(row))
         after_epoch(history, groups)
         if last:
@@ -123,6 +138,8 @@ def _new_step(
     network.freeze(s.frozen_layers)
     if device.type == "cpu" and step.dtype != torch.float32:
         widen_narrow_maps(network)
+    if device.type == "cpu":
+        unfuse_attention(network)
     if s.compile:
         torch.compiler.reset()  # Or a process that trains several networks runs out of recompiles.
         step.compile(mode="reduce-overhead", fullgraph=True, dynamic=False)
@@ -136,7 +153,7 @@ def _embed(
 ) -> Floats:
     """In shuffled batches, because each batch is normalised by its own statistics."""
     network, order = step.network, rng.permutation(len(wanted))
-    torch.manual_seed(rng.integers(2**31))  # Every process must get the same vectors.
+    torch.manual_seed(rng.integers(2**31))
     vectors = np.empty((len(wanted), network.heads * network.dim), np.float32)
     for part in np.array_split(order, -(-len(order) // EMBEDDING_BATCH)):
         batch = images[torch.from_numpy(wanted[part])].to(network.mean.device)

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from reid.settings.training import LossSettings, TrainSettings
 
 STARTING_STEPS = 3
@@ -12,13 +10,16 @@ STARTING_STEPS = 3
 class Pace:
     """The share of the schedule that is done: by steps, or by the time budget if that is ahead.
 
-    Time counts from the end of a process's first steps, which may include compiling. What they
-    take comes off the budget, but does not move the schedule. The share never falls.
+    The first steps on each size of input may include compiling. What they take comes off the
+    budget, but does not move the schedule. The share never falls.
     """
 
     def __init__(self, steps: int, budget_minutes: float | None, done: float = 0) -> None:
         self.steps, self.budget, self.done = steps, 60 * (budget_minutes or math.inf), done
         self._taken, self._start = 0, (0.0, done)
+
+    def new_input_size(self) -> None:
+        self._taken = 0
 
     def advance(self, step: int, seconds: float) -> None:
         """Training has now taken `step` steps and `seconds` in all."""
@@ -49,11 +50,16 @@ def input_scale(settings: TrainSettings, done: float) -> float:
     return settings.small_scale if done < settings.small_share else 1
 
 
+def kept_patches(settings: TrainSettings, done: float) -> float:
+    """The share of each image's patches that a transformer sees."""
+    return settings.small_patches if done < settings.small_share else 1
+
+
 def work_done(settings: TrainSettings, done: float) -> float:
     """The share of the arithmetic that lies behind. Steps on small images take less."""
-    moments = np.linspace(0, 1, 101)
-    work = np.cumsum([0] + [input_scale(settings, moment) ** 2 for moment in moments[:-1]])
-    return float(np.interp(done, moments, work / work[-1]))
+    cost = settings.small_scale**2 * settings.small_patches
+    early, late = min(done, settings.small_share), max(done - settings.small_share, 0)
+    return (cost * early + late) / (cost * settings.small_share + 1 - settings.small_share)
 
 
 def margin(settings: LossSettings, done: float, epochs: int) -> float:

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from reid.models.deep.device import autocast
+from reid.devices import autocast
 from reid.models.deep.network import TwoBranch
-from reid.settings.training import AugmentSettings
+from reid.settings.training import AugmentSettings, TrainSettings
 from reid.training.augment import augment
 from reid.training.distributed.world import World
 from reid.training.objectives.base import Objective
@@ -48,6 +48,8 @@ class Step(nn.Module):
         with autocast(pixels.device, self.dtype):
             return self.network.vectors(pixels).float()
 
-    def head(self) -> list[Tensor]:
-        """The weights that no pretraining has shaped: the reductions and the objective's."""
-        return [*self.network.reductions(), *self.objective.parameters()]
+    def rate_factors(self, s: TrainSettings) -> dict[Tensor, float]:
+        """Blocks learn more slowly the earlier they are, and weights that are new learn faster."""
+        trunk = {weight: s.layer_decay**depth for weight, depth in self.network.depths().items()}
+        new = [*self.network.reductions(), *self.objective.parameters()]
+        return trunk | dict.fromkeys(new, s.head_rate_factor)

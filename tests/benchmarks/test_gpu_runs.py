@@ -10,7 +10,7 @@ from reid.settings.loading import resolve
 
 def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", str(tmp_path / "no-compiler"))
-    changes = {**REHEARSAL, "network.height": 96}  # Four stripes do not divide its six rows.
+    changes = {**REHEARSAL, "network.height": 96}  # Two stripes do not divide its three rows.
     runs = Runs(market, tmp_path / "out", changes, None, True, 20, math.inf)
     assert runs.run(["strong", "paper"])
     strong, paper = runs.results().values()
@@ -19,7 +19,7 @@ def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_
     assert paper["scores"]["mAP"] > 0 and not paper["settings"]["train"]["compile"]
 
 
-@pytest.mark.parametrize(("step", "epochs"), [("paper", 200), ("strong", 120), ("sprint", 60)])
+@pytest.mark.parametrize(("step", "epochs"), [("paper", 200), ("strong", 30), ("sprint", 30)])
 def test_each_run_has_its_recipes_full_length(tmp_path, step, epochs):
     runs = Runs(tmp_path, tmp_path / "out", {}, None, True, 0, math.inf)
     assert resolve(runs.settings(RECIPES[step], compiled=True)).train.epochs == epochs

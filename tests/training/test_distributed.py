@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from reid.data.image_table import ImageTable
 from reid.data.images import decode_all
 from reid.data.listing import Entry, read_entries
+from reid.data.tracks import Tracks
 from reid.errors import ReidError
 from reid.models.deep.model import NetworkModel, save_network
 from reid.models.deep.weights import new_network
@@ -73,6 +74,17 @@ def test_loss_gradients_and_statistics_are_those_of_one_process(pixels, tmp_path
     assert torch.equal(network.trunk.conv1.weight, ours["weights/network.trunk.conv1.weight"])
 
 
+def test_all_processes_train_on_the_links_of_the_first(pixels, tmp_path):
+    """Rounding can make each link differently. Here the second is made to."""
+    changes = {"loss.metric": "tests.training.disagreeing:disagreement", "train.epochs": 2}
+    training, camera = resolve({**ONE_STEP, **changes}).training, np.arange(6) % 2
+    nobody, apart, times = np.full(6, -1), np.empty((0, 2), np.int64), np.full(6, np.nan)
+    tracks = Tracks(np.arange(12) // 2, camera, nobody, apart, times, camera)
+    places = tmp_path / "checkpoint", tmp_path / "jobs"
+    history = train_in_processes(new_network(training), pixels, tracks, training, *places)
+    assert [row["metric_loss"] for row in history] == [0, 0]
+
+
 def test_sharded_embedding_gives_the_same_rows(crops, tmp_path):
     entries = [Entry(path, str(path)) for path in sorted(crops.rglob("*.jpg"))[:45]]
     rows, table = read_entries(entries)[0][::-1], ImageTable(tmp_path / "images")
@@ -95,5 +107,5 @@ def test_a_mistake_in_a_process_comes_back_as_its_message(pixels, tmp_path):
 
 
 def test_a_batch_that_cannot_be_shared_is_refused():
-    with pytest.raises(ReidError, match="5 processes cannot share a batch of 64"):
+    with pytest.raises(ReidError, match="5 processes cannot share a batch of 32"):
         resolve({"train.processes": 5})

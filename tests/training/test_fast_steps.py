@@ -63,10 +63,8 @@ def test_the_optimiser_takes_the_steps_of_plain_adamw():
     torch.manual_seed(0)
     plain = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Tanh(), nn.Conv2d(4, 2, 1))
     ours = copy.deepcopy(plain).to(memory_format=torch.channels_last)
-    settings = TrainSettings(
-        optimizer="adamw", learning_rate=0.1, weight_decay=0.05, head_rate_factor=3
-    )
-    updater = Updater(ours, list(ours[2].parameters()), settings, torch.float32)
+    settings = TrainSettings(optimizer="adamw", learning_rate=0.1, weight_decay=0.05)
+    updater = Updater(ours, dict.fromkeys(ours[2].parameters(), 3), settings, torch.float32)
     groups = [{"params": plain[0].parameters()}, {"params": plain[2].parameters(), "lr": 0.3}]
     reference = torch.optim.AdamW(groups, 0.1, weight_decay=0.05)
 
@@ -79,9 +77,21 @@ def test_the_optimiser_takes_the_steps_of_plain_adamw():
     torch.testing.assert_close(ours.state_dict(), plain.state_dict())
 
 
-def test_in_float16_a_step_that_overflows_is_skipped():
-    layer = nn.Linear(2, 1)
-    updater, before = Updater(layer, [], TrainSettings(), torch.float16), layer.weight.clone()
+def test_gradients_are_clipped_and_biases_have_their_own_rate_and_no_decay():
+    layer = nn.Linear(3, 1)
+    weight, bias = layer.weight.clone(), layer.bias.clone()
+    settings = TrainSettings(optimizer="sgd", weight_decay=0.5, clip_norm=1, bias_rate_factor=4)
+    Updater(layer, {}, settings, torch.float16).step(layer(torch.ones(3)).sum(), 0.1)
+    torch.testing.assert_close(layer.weight, weight - 0.1 * (0.5 + 0.5 * weight))
+    torch.testing.assert_close(layer.bias, bias - 0.4 * 0.5)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_in_float16_a_step_that_overflows_is_skipped(optimizer, monkeypatch):
+    # Memory that is left uninitialised would then be NaN.
+    monkeypatch.setattr(torch, "empty_like", lambda like: torch.full_like(like, torch.nan))
+    layer, settings = nn.Linear(2, 1), TrainSettings(optimizer=optimizer, weight_decay=0)
+    updater, before = Updater(layer, {}, settings, torch.float16), layer.weight.clone()
     updater.step(layer(torch.full((2,), 1e38)).sum(), 0.1)
     assert layer.weight.equal(before)
     updater.step(layer(torch.ones(2)).sum(), 0.1)

@@ -103,7 +103,8 @@ def test_proxies_move_towards_the_batch_only_after_the_backward_pass():
         ProxyObjective(resolve({}).loss, 1, 8, generated(0)[1]),
         np.random.default_rng(0),
     )
-    epoch = objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    epoch = objective.epoch()
     x, targets = torch.randn(2, 8), torch.from_numpy(epoch.targets[[0, 2]])
     wanted = objective.memory.clone()
     objective([(x, x)], targets, 0.3)
@@ -160,7 +161,8 @@ def test_a_labelled_person_with_one_image_is_still_drawn(truth):
     rows = truth[:80].assign(person_id=["single", *truth.person_id[1:80]])
     objective = ProxyObjective(resolve({}).loss, 1, 8, Tracks.of(rows))
     rng = np.random.default_rng(0)
-    epoch = objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    epoch = objective.epoch()
     assert (together(epoch.groups) == together(pd.factorize(rows.person_id)[0])).all()
     assert epoch.groups.min() == 0
 
@@ -172,7 +174,8 @@ def test_an_image_that_is_linked_to_nothing_is_neither_drawn_nor_a_negative():
         np.array([0, 0, 1, 1, 2, 2, 3, 3, 4]), camera, nobody, apart, NO_TIMES[:5], camera
     )
     objective, rng = ProxyObjective(resolve({}).loss, 1, 8, tracks), np.random.default_rng(0)
-    epoch = objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    objective.start_epoch(0, lambda images: rng.random((len(images), 8), np.float32), rng)
+    epoch = objective.epoch()
     assert epoch.groups.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, -1]
     x, targets = torch.rand(8, 8), torch.from_numpy(epoch.targets[:8])
     other = copy.deepcopy(objective)

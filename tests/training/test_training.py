@@ -1,3 +1,4 @@
+import copy
 import time
 
 import numpy as np
@@ -106,15 +107,19 @@ def test_the_paper_recipe_takes_real_steps_at_full_size(files):
     assert network.eval().embed(torch.zeros(1, 384, 128, 3)).shape == (1, 1792)
 
 
-def test_the_strong_recipe_takes_real_steps(files):
-    changes = {"train.epochs": 3, "train.people_per_batch": 2, "train.images_per_person": 2}
-    training = resolve({"recipe": "strong", "train.device": "cpu", **changes}).training
-    network = new_network(training)
-    before = network.trunk.vit.pos_embed.clone()
-    history = train(network, decode_all(files[2:6], (384, 160)), np.arange(4) // 2, training)
+@pytest.mark.parametrize(("recipe", "length"), [("quick", 3 * 384), ("strong", 3 * 768)])
+def test_the_transformer_recipes_take_real_steps_that_spare_the_early_blocks(files, recipe, length):
+    changes = {"train.epochs": 4, "train.people_per_batch": 2, "train.images_per_person": 2}
+    training = resolve({"recipe": recipe, "train.device": "cpu", **changes}).training
+    network, size = new_network(training), (training.network.height, training.network.width)
+    before = copy.deepcopy(vit := network.trunk.vit)
+    history = train(network, decode_all(files[2:6], size), np.arange(4) // 2, training)
     assert history[-1]["cross_entropy"] < history[0]["cross_entropy"]
-    assert not network.trunk.vit.pos_embed.equal(before)
-    assert network.eval().embed(torch.zeros(1, 384, 160, 3)).shape == (1, 5 * 768)
+    early, late = (
+        (vit.blocks[n].mlp.fc1.weight - before.blocks[n].mlp.fc1.weight).norm() for n in (4, 10)
+    )
+    assert vit.pos_embed.equal(before.pos_embed) and 0 < early < 0.7 * late
+    assert network.eval().embed(torch.zeros(1, *size, 3)).shape == (1, length)
 
 
 @pytest.mark.parametrize("metric", METRIC_LOSSES)

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from reid.models.deep.backbones.transformer import unfuse_attention
 from reid.models.deep.network import TwoBranch
 from reid.models.deep.small_maps import skip_padding
 
@@ -24,6 +25,7 @@ def optimised(plain: TwoBranch, on_cpu: bool) -> TwoBranch:
     _fold_batch_norms(fast)
     if on_cpu:
         skip_padding(fast)
+        unfuse_attention(fast)
     wanted = plain.vectors(pixels)
     if (fast.vectors(pixels) - wanted).norm() <= TOLERANCE * wanted.norm():
         return fast

@@ -12,9 +12,9 @@ from torch import nn
 
 from reid.arrays import Floats
 from reid.data.images import Picture, decode_all
+from reid.devices import autocast, choose_device, choose_precision
 from reid.errors import ReidError
 from reid.models.card import CARD, WEIGHTS, ModelCard
-from reid.models.deep.device import autocast, choose_device, choose_precision
 from reid.models.deep.folding import optimised
 from reid.models.deep.network import TwoBranch
 from reid.settings.network import NetworkSettings
@@ -60,7 +60,7 @@ class NetworkModel:
         self.network = optimised(plain, self.device.type == "cpu")
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         for module in self.network.modules():
-            if isinstance(module, nn.Conv2d):
+            if isinstance(module, nn.Conv2d | nn.Linear):
                 module.to(self.dtype)  # Once, where autocast would convert them for every batch.
         self.size = (self.network.settings.height, self.network.settings.width)
 

@@ -3,8 +3,9 @@
 image → trunk ─┬─ last stage → pool → 1×1 conv, BN ─ one global vector
                └─ cut into stripes → last stage → pool → 1×1 conv, BN ─ a vector a stripe
 
-In a ResNet the trunk is the stem and layer1–3, and the last stage is layer4. Li, Yang and Chen,
-"A Feature Extraction Method for Person Re-identification Based on a Two-branch CNN", 2020.
+In a ResNet the trunk is the stem and layer1–3, and the last stage is layer4. In a transformer the last
+stage is the last block. Li, Yang and Chen, "A Feature Extraction Method for Person
+Re-identification Based on a Two-branch CNN", 2020.
 """
 
 import copy
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 
 from reid.errors import ReidError
 from reid.models.deep.backbones import Backbone, build_backbone
+from reid.models.deep.backbones.transformer import PlainTrunk
 from reid.settings.network import RESNET_ROW_HEIGHT, NetworkSettings
 
 POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -23,6 +25,7 @@ POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "max": lambda maps: _cells(maps).max(2).values,
     "average": lambda maps: maps.mean((2, 3)),
     "gem": lambda maps: maps.clamp(min=1e-6).pow(3).mean((2, 3)).pow(1 / 3),
+    "class_token": lambda maps: _cells(maps)[:, :, 0],  # The last stage gives nothing else.
 }
 
 
@@ -42,11 +45,12 @@ class Branch(nn.Module):
         self.stripes, self.pooling = stripes, settings.pooling
         self.layer4 = copy.deepcopy(last_stage)  # Saved models have it under a ResNet's name.
         plain = settings.branches == "plain"
-        self.dim = channels if plain else settings.dim
+        reduces = settings.dim > 0 and not plain
+        self.dim = settings.dim if reduces else channels
         # On a pooled map, a 1×1 convolution is a matrix product.
         weight = torch.randn(stripes, channels, self.dim) / channels**0.5
-        self.reduction = None if plain else nn.Parameter(weight)
-        self.norm = nn.Identity() if plain else nn.BatchNorm1d(stripes * self.dim)
+        self.reduction = nn.Parameter(weight) if reduces else None
+        self.norm = nn.Identity() if plain else nn.BatchNorm1d(stripes * self.dim, affine=reduces)
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """Maps (N, C, H, W) to vectors (N, stripes × dim), before and after batch norm."""
@@ -56,9 +60,9 @@ class Branch(nn.Module):
         pooled = POOLINGS[self.pooling](self.layer4(folded.permute(0, 3, 1, 2)).float())
         if self.reduction is not None:
             by_stripe = pooled.reshape(-1, self.stripes, self.reduction.shape[1]).transpose(0, 1)
-            reduced = (by_stripe @ self.reduction).transpose(0, 1)
-            pooled = reduced.reshape(-1, self.stripes * self.dim).float()
-        return pooled, self.norm(pooled)
+            pooled = (by_stripe @ self.reduction).transpose(0, 1)
+        vectors = pooled.reshape(-1, self.stripes * self.dim).float()
+        return vectors, self.norm(vectors)
 
 
 class TwoBranch(nn.Module):
@@ -74,6 +78,7 @@ class TwoBranch(nn.Module):
         self.settings = settings
         backbone = build_backbone(settings, backbone_weights)
         self.trunk, self.layers = backbone.trunk, backbone.layers
+        self.blocks = backbone.blocks or backbone.layers
         if settings.last_stride == 1:
             _remove_stride(backbone.last_stage)
         stripes = {"both": [1, settings.stripes], "local": [settings.stripes]}
@@ -129,7 +134,20 @@ class TwoBranch(nn.Module):
         # A last stage halves its maps, so it needs two rows and two columns.
         rows = min(max(round(scale * self.rows_per_stripe), 2), self.rows_per_stripe)
         share = rows / self.rows_per_stripe
+        if isinstance(self.trunk, PlainTrunk) and share < 1:
+            patch_width = self.trunk.vit.patch_embed.patch_size[1]
+            return round(share * height), patch_width * max(round(share * width / patch_width), 1)
         return round(share * height), max(round(share * width), min(width, 2 * RESNET_ROW_HEIGHT))
+
+    def keep_patches(self, share: float) -> None:
+        """Have a plain vision transformer train on a random share of each image's patches."""
+        if isinstance(self.trunk, PlainTrunk):
+            self.trunk.kept_patches = share
+
+    def depths(self) -> dict[Tensor, int]:
+        """For each of the trunk's weights, how many blocks it lies below the last stage."""
+        blocks = enumerate(reversed(self.blocks), 1)
+        return {weight: depth for depth, block in blocks for weight in block.parameters()}
 
     def reductions(self) -> list[Tensor]:
         return [weight for name, weight in self.named_parameters() if name.endswith(".reduction")]

@@ -18,21 +18,22 @@ from reid.settings.training import Training, names_a_file
 
 # What torchreid and fast-reid keep beside the backbone: their heads, and the colours' statistics.
 HEADS = ("classifier.", "heads.", "pixel_mean", "pixel_std")
+USUAL_FILE, CLIP_FILE = "model.safetensors", "open_clip_model.safetensors"
 
 
 def new_network(training: Training) -> TwoBranch:
     """Never falls back to a random start: weights that do not load are an error."""
-    backbone, source = training.network.backbone, _source(training)
+    _refuse_to_score_through_random_reductions(training)
+    backbone, path = training.network.backbone, _starting_file(training)
     torch.manual_seed(training.seed)
-    if source is None:
+    if path is None:
         return TwoBranch(training.network)
-    path = Path(source).expanduser() if names_a_file(source) else _download(source)
     try:
         return TwoBranch(training.network, read_weights(path))
     except WrongWeightsError as error:
         raise ReidError(
-            f"{source} does not hold the weights of a {backbone}: {str(error)[:300]}\n"
-            "Change train.weights or network.backbone."
+            f"{training.train.weights} does not hold the weights of a {backbone}: "
+            f"{str(error)[:300]}\nChange train.weights or network.backbone."
         ) from error
 
 
@@ -62,23 +63,40 @@ def _unpickle_tensors(path: Path) -> Any:
         return torch.load(path, "cpu", weights_only=True)
 
 
-def _source(training: Training) -> str | None:
+def _refuse_to_score_through_random_reductions(training: Training) -> None:
+    network, weights = training.network, training.train.weights
+    reduced = network.dim > 0 and network.branches != "plain"
+    if reduced and not training.train.epochs and names_a_file(weights):
+        raise ReidError(
+            f"With train.epochs 0, {weights} would be scored through reductions that are still "
+            "random. To score its own features, set network.branches to plain and network.pooling "
+            "to average, with the size and the last stride that it was trained at."
+        )
+
+
+def _starting_file(training: Training) -> Path | None:
     weights = training.train.weights
     if weights in ("pretrained", "imagenet"):
-        return published_weights(training.network.backbone)
-    return None if weights == "random" else weights
+        published = published_weights(training.network.backbone)
+        return _download(published) if published else None
+    if weights == "random":
+        return None
+    return Path(weights).expanduser() if names_a_file(weights) else _download(weights)
 
 
 def _download(repository: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, RemoteEntryNotFoundError, RepositoryNotFoundError
 
-    # Even for a cached file, hf_hub_download would ask the Hub whether it has changed.
     try:
-        cached = try_to_load_from_cache(repository, "model.safetensors")
-        if isinstance(cached, str):
-            return Path(cached)
-        return Path(hf_hub_download(repository, "model.safetensors"))
+        # Even for a cached file, hf_hub_download would ask the Hub whether it has changed.
+        for file in (USUAL_FILE, CLIP_FILE):
+            if isinstance(cached := try_to_load_from_cache(repository, file), str):
+                return Path(cached)
+        try:
+            return Path(hf_hub_download(repository, USUAL_FILE))
+        except EntryNotFoundError:
+            return Path(hf_hub_download(repository, CLIP_FILE))
     except Exception as error:
         mistaken = isinstance(
             error, ValueError | RemoteEntryNotFoundError | RepositoryNotFoundError

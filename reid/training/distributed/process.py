@@ -8,13 +8,14 @@ from pathlib import Path
 import torch
 from torch import distributed as dist
 
+from reid.devices import choose_device
 from reid.errors import TransientError, explain
-from reid.models.deep.device import choose_device
 from reid.storage.files import read_json, write_json
 from reid.training.distributed.embedding import embed_share
 from reid.training.distributed.torchrun import DONE, ERROR, JOB
 from reid.training.distributed.training import train_share
 from reid.training.distributed.world import World
+from reid.training.memory import keep_freed_memory
 
 WORK = {"train": train_share, "embed": embed_share}
 
@@ -26,9 +27,10 @@ def main(folder: Path) -> None:
         logging.getLogger("reid").addHandler(logging.StreamHandler(sys.stdout))
         logging.getLogger("reid").setLevel(logging.INFO)
     backend, device = "gloo", "cpu"
-    if choose_device(job["device"]).type == "cuda":
-        backend, device = "cpu:gloo,cuda:nccl", f"cuda:{local_rank}"
-        torch.cuda.set_device(choose_device(device))
+    if (chosen := choose_device(job["device"], local_rank)).type == "cuda":
+        backend, device = "cpu:gloo,cuda:nccl", str(chosen)
+        torch.cuda.set_device(chosen)
+    keep_freed_memory()
     store = dist.FileStore(str(folder / "process-group"), world.size)
     dist.init_process_group(backend, store=store, rank=world.rank, world_size=world.size)
     WORK[job["work"]](world, folder, job | {"device": device})

@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from reid.cores import usable_cores
 from reid.errors import MEMORY_ADVICE, ReidError, TransientError
 from reid.settings.training import TrainSettings
 from reid.storage.files import read_json, write_json
@@ -83,7 +84,7 @@ def _torchrun(folder: Path, hardware: TrainSettings) -> str:
     ]
     variables = {
         "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
-        "OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // hardware.processes, 1)),
+        "OMP_NUM_THREADS": str(max(usable_cores() // hardware.processes, 1)),
     }
     if hardware.machines == 1:
         variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}

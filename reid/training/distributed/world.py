@@ -26,6 +26,12 @@ class World:
         nothing = torch.zeros_like(rows)
         return _sum(torch.cat([rows if n == self.rank else nothing for n in range(self.size)]))
 
+    def follow_first(self, module: nn.Module) -> None:
+        """Give every process the first one's buffers."""
+        if self.size > 1:
+            for buffer in module.buffers():
+                dist.broadcast(buffer, 0)
+
     def longest(self, seconds: float) -> float:
         """The slowest process's time, so that all stop at the same step."""
         if self.size == 1:
@@ -90,5 +96,7 @@ class _CpuSyncBatchNorm(nn.BatchNorm2d):
             self.get_buffer("running_mean").lerp_(mean, self.momentum or 0)
             self.get_buffer("running_var").lerp_(variance * count / (count - 1), self.momentum or 0)
             self.get_buffer("num_batches_tracked").add_(1)
-        y = (x - mean) * (self.weight * (variance + self.eps).rsqrt()) + self.bias
+        y = (x - mean) * (variance + self.eps).rsqrt()
+        if self.affine:
+            y = y * self.weight + self.bias
         return y.movedim(-1, 1).to(input.dtype)

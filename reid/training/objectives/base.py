@@ -37,9 +37,12 @@ class Objective(nn.Module):
         self.settings = settings
         self.metric = None if settings.metric == "none" else find_loss(settings.metric)
 
+    def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> None:
+        """Renew the buffers. `done` is the share of the schedule that lies behind."""
+
     @abstractmethod
-    def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> Epoch:
-        """`done` is the share of the schedule that lies behind."""
+    def epoch(self) -> Epoch:
+        """It follows from the buffers alone, which all processes share and checkpoints hold."""
 
     @abstractmethod
     def forward(

@@ -1,13 +1,12 @@
 """The paper's objective: cross-entropy on every vector, plus a metric loss on each branch."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reid.arrays import Ints
 from reid.settings.training import LossSettings
-from reid.training.objectives.base import Branches, Embed, Epoch, Objective
+from reid.training.objectives.base import Branches, Epoch, Objective
 
 
 class LabelledObjective(Objective):
@@ -21,7 +20,7 @@ class LabelledObjective(Objective):
         spread = dim**-0.5 if settings.classifier == "cosine" else 0.001
         self.classifiers = nn.Parameter(spread * torch.randn(heads, dim, int(labels.max()) + 1))
 
-    def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> Epoch:
+    def epoch(self) -> Epoch:
         return Epoch(self.labels, self.labels)
 
     def forward(

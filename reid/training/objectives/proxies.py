@@ -51,12 +51,14 @@ class ProxyObjective(Objective):
             self.register_buffer(name, torch.full((len(tracks),), -1))
         self.register_buffer("linking", torch.tensor(-1))
 
-    def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> Epoch:
+    def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> None:
         # Links are renewed most often early on, when the vectors change fastest.
         due = 0 if self.all_labelled else int(done**0.5 * LINKINGS)
         if due > self.linking:
             self.linking.fill_(due)
             self._link(done, embed, rng)
+
+    def epoch(self) -> Epoch:
         proxies = self.proxy_of_track.cpu().numpy()[self.tracks.of_image]
         groups = self.group.cpu().numpy()[proxies]
         numbers, drawn = np.full(len(groups), -1), groups >= 0

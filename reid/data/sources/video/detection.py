@@ -24,8 +24,9 @@ Detections = Iterable[tuple[int, Floats, Floats]]
 class Detector:
     def __init__(self, name: str) -> None:
         require_extra("video", "transformers")
-        import torch
         import transformers
+
+        from reid.devices import choose_device
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -41,7 +42,7 @@ class Detector:
         if not self.people:
             raise ReidError(f"The detector {name} has no class named person. Choose another.")
         self.sure = SURE_OF_DETR if self.model.config.model_type == "detr" else SURE
-        self.model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self.model.to(choose_device()).eval()
 
     def __call__(self, pixels: Pixels) -> tuple[Floats, Floats]:
         import torch

@@ -12,7 +12,7 @@ from reid.errors import ReidError, suggestion
 from reid.models.deep.backbones.base import Backbone
 from reid.models.deep.backbones.convolutional import cut_convolutional
 from reid.models.deep.backbones.resnet import REPOSITORIES, RESNETS, cut_resnet
-from reid.models.deep.backbones.transformer import cut_transformer
+from reid.models.deep.backbones.transformer import cut_transformer, is_plain_vit
 from reid.settings.network import NetworkSettings
 from reid.settings.user_code import load_function, names_a_function
 
@@ -34,6 +34,11 @@ def build_backbone(settings: NetworkSettings, weights: Weights | None = None) ->
             _load(model, weights)
     else:
         model = _timm_model(settings, weights)
+    if settings.pooling == "class_token" and not is_plain_vit(model):
+        raise ReidError(
+            f"network.pooling is class_token, which needs a plain vision transformer, and {name} "
+            "is none. Set it to average."
+        )
     if isinstance(model, Backbone):
         return model
     try:
@@ -44,7 +49,7 @@ def build_backbone(settings: NetworkSettings, weights: Weights | None = None) ->
             "Choose another, or write a function that gives a reid.models.deep.backbones.Backbone."
         ) from error
     if config := getattr(model, "pretrained_cfg", None):
-        any_size = backbone.any_size and not config.get("fixed_input_size")
+        any_size = is_plain_vit(model) or (backbone.any_size and not config.get("fixed_input_size"))
         return replace(backbone, mean=config["mean"], std=config["std"], any_size=any_size)
     return backbone
 
@@ -71,7 +76,7 @@ def _cut(model: nn.Module, settings: NetworkSettings) -> Backbone:
     if getattr(model, "output_fmt", "NCHW") != "NCHW":
         raise ValueError("its maps are not shaped (N, C, H, W)")
     if hasattr(model, "num_prefix_tokens"):
-        return cut_transformer(model)
+        return cut_transformer(model, settings.pooling == "class_token")
     return cut_convolutional(model, torch.randn(1, 3, settings.height, settings.width))
 
 

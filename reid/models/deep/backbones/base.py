@@ -16,6 +16,7 @@ class Backbone:
     layers: the trunk's stem and then its stages, which `train.frozen_layers` counts.
     mean, std: how the weights expect colours from 0 to 1 to be standardised.
     any_size: whether the trunk also takes images smaller than those it was built for.
+    blocks: the steps of `train.layer_decay`, from the stem up, if they are finer than `layers`.
     """
 
     trunk: nn.Module
@@ -24,3 +25,4 @@ class Backbone:
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
     any_size: bool = True
+    blocks: tuple[nn.Module, ...] = ()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from reid.cores import usable_cores
 from reid.errors import ReidError
 
 log = logging.getLogger(__name__)
@@ -14,9 +15,17 @@ CPU_INFO = Path("/proc/cpuinfo")
 
 
 @cache
-def choose_device(name: str = "auto") -> torch.device:
-    """`auto` takes the first device that works. One that is named must work."""
+def choose_device(name: str = "auto", own_gpu: int | None = None) -> torch.device:
+    """`auto` takes the first device that works. One that is named must work.
+
+    A process among several gives its `own_gpu`, and then opens no other: GPUs may be exclusive.
+    """
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if own_gpu is not None and present and name != "cpu":
+        if name == "cuda" or own_gpu >= len(present):
+            return choose_device(f"cuda:{own_gpu}")
+        present = [present[own_gpu]]
     present += ["mps"] * torch.backends.mps.is_available()
     if name == "auto":
         for candidate in present:

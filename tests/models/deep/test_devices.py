@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from reid.devices import choose_device, choose_precision
 from reid.errors import ReidError
-from reid.models.deep.device import choose_device, choose_precision
 
 
 @pytest.fixture
@@ -21,6 +21,14 @@ def test_auto_passes_over_a_gpu_that_cannot_run_and_says_why(unusable_gpu, caplo
     assert "not using cuda:0" in caplog.text and "Install a build of torch" in caplog.text
     with pytest.raises(ReidError, match="cuda cannot be used"):
         choose_device("cuda")
+
+
+def test_a_process_among_several_opens_its_own_gpu_alone(unusable_gpu, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    assert choose_device("auto", 2).type == "cpu"
+    assert [line.split(": ")[0] for line in caplog.messages] == ["not using cuda:2"]
+    with pytest.raises(ReidError, match="cuda:2 cannot be used"):
+        choose_device("cuda", 2)
 
 
 def test_a_named_device_that_is_missing_is_an_error():

@@ -1,0 +1,86 @@
+"""Which recipe a run gets, its pace, and what it says about its settings."""
+
+import logging
+
+import pytest
+import torch
+
+from reid import cores, progress
+from reid.errors import ReidError
+from reid.models.deep.backbones.resnet import RESNETS
+from reid.models.deep.weights import new_network
+from reid.settings.loading import resolve
+from reid.settings.recipes import RECIPES
+from reid.settings.run_names import describe_method
+from reid.settings.unused import unused_settings
+from reid.training.schedules import Pace
+from tests.workspaces import TINY
+
+
+def test_quick_on_a_resnet_is_small():
+    quick, small = (
+        resolve({"recipe": r, "network.backbone": "resnet18"}) for r in ("quick", "small")
+    )
+    assert quick.training == small.training
+    assert describe_method(quick, "two_branch")[0] == "two_branch small backbone=resnet18"
+    assert resolve({"network.backbone": "deit_small_patch16_224"}).train == resolve({}).train
+
+
+def test_a_setting_without_effect_is_named():
+    changes = {"loss.label_smoothing": 0.2, "loss.cosine_scale": None, "train.epochs": 2}
+    assert unused_settings(changes, resolve(changes)) == [
+        "loss.label_smoothing has no effect, because loss.classifier is proxies."
+    ]
+    changes["loss.classifier"] = "linear"
+    assert unused_settings(changes, resolve(changes)) == []
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_recipe_sets_nothing_in_vain(recipe):
+    unused = unused_settings(RECIPES[recipe], resolve({"recipe": recipe}))
+    assert [line for line in unused if not line.startswith("loss.label_smoothing")] == []
+
+
+def test_a_checkpoint_is_not_scored_through_random_reductions(tmp_path):
+    torch.save((theirs := RESNETS["tiny"]().eval()).state_dict(), tmp_path / "theirs.pth")
+    changes = {**TINY, "train.weights": str(tmp_path / "theirs.pth"), "train.epochs": 0}
+    with pytest.raises(ReidError, match=r"set network\.branches to plain"):
+        new_network(resolve(changes).training)
+    plain = {"network.branches": "plain", "network.pooling": "average", "network.mirror": False}
+    network = new_network(resolve(changes | plain | {"network.normalise": False}).training).eval()
+    theirs.fc, images = torch.nn.Identity(), torch.randn(2, 3, 64, 32)
+    torch.testing.assert_close(network.embed_standardised(images), theirs(images))
+
+
+def test_compiling_for_a_new_size_does_not_move_the_schedule():
+    pace = Pace(10**6, budget_minutes=10)
+    for step in range(1, 361):
+        pace.advance(step, step)
+    before = pace.done
+    pace.new_input_size()
+    pace.advance(361, 360 + 180)
+    assert before == pytest.approx(0.6, abs=0.01) and pace.done == before
+    for step in range(362, 422):
+        pace.advance(step, step + 179)
+    assert pace.done == 1
+
+
+def test_the_time_left_follows_the_recent_pace(monkeypatch, caplog):
+    clock = [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    caplog.set_level(logging.INFO, "reid")
+    shown = progress.Progress("training", 1000)
+    for seconds in [60] * 10 + [1] * 90:
+        clock[0] += seconds
+        shown.advance()
+    assert caplog.messages[-1] == "training: 10%, 0:15:00 left"
+
+
+@pytest.mark.parametrize(("quota", "count"), [("400000 100000", 4), ("max 100000", 64)])
+def test_a_container_computes_on_the_cores_that_it_has(monkeypatch, tmp_path, quota, count):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(cores, "CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: set(range(64)))
+    assert cores.usable_cores() == 1
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    assert cores.usable_cores() == count
