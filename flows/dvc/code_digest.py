@@ -8,6 +8,7 @@ keep what has happened.
 import ast
 from collections.abc import Iterable
 from functools import lru_cache
+from importlib.util import resolve_name
 from pathlib import Path
 
 from reid.storage.digests import digest_of, file_digest
@@ -24,7 +25,7 @@ def code_digest(modules: Iterable[str]) -> str:
     waiting = set(_files(modules))
     while waiting:
         file = waiting.pop()
-        seen[file], imported = _read(file.read_bytes())
+        seen[file], imported = _read(file.read_bytes(), _package(file))
         followed = _files(imported)
         if _name(file) in CHOICES:
             followed = [other for other in followed if other.parent != file.parent]
@@ -46,14 +47,15 @@ class _WithoutProse(ast.NodeTransformer):
 
 
 @lru_cache(maxsize=1024)
-def _read(source: bytes) -> tuple[str, list[str]]:
+def _read(source: bytes, package: str) -> tuple[str, list[str]]:
     """The digest of a file's code, and the modules that it imports."""
     tree, names = _WithoutProse().visit(ast.parse(source)), []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
     # Source text is the same under every Python, and a dump of the tree is not.
     return digest_of(ast.unparse(tree)), names
 
@@ -64,6 +66,11 @@ def _files(modules: Iterable[str]) -> list[Path]:
         file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py")
     ]
     return [file for file in candidates if file.is_file()]
+
+
+def _package(file: Path) -> str:
+    """What a relative import in this file starts from."""
+    return ".".join(["reid", *file.relative_to(LIBRARY).parent.parts])
 
 
 def _name(file: Path) -> str:

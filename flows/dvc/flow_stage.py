@@ -7,10 +7,10 @@ import sys
 
 from reid.data.splits import Split
 from reid.errors import ReidError, TransientError
-from reid.flows.dvc.in_process import stale_stages
+from reid.flows.dvc.commands import stale_stages
 from reid.flows.dvc.stage_files import inner_file
 from reid.flows.dvc.stages import Stage, inner_stages, needs
-from reid.flows.dvc.workers import in_worker, start_workers
+from reid.flows.dvc.workers import in_worker
 from reid.flows.prefect.setup import configure
 from reid.storage.files import write_text
 from reid.tasks.plans import ReportPlan, read_plan, settings_of_run
@@ -47,7 +47,6 @@ def bring_up_to_date(workspace: Workspace) -> None:
         for path in (workspace.report, workspace.summary, workspace.metrics, workspace.cmc):
             path.unlink(missing_ok=True)  # An old report must not look like this run's.
     if stale:
-        start_workers()
         configure(workspace)
         from reid.flows.pipeline import run_pipeline
 

@@ -19,10 +19,10 @@ def stage_command(name: str, workspace: Workspace) -> None:
     watch_family(watch_dvc=True)
     # The inner stages run under the lock that the flow holds.
     with workspace_lock(workspace) if name in ROOT_STAGES else nullcontext():
-        run_stage(name, workspace)
+        _run_stage(name, workspace)
 
 
-def run_stage(name: str, workspace: Workspace) -> None:
+def _run_stage(name: str, workspace: Workspace) -> None:
     import_from(workspace.home)
     for handler in logging.getLogger("reid").handlers:
         handler.setFormatter(logging.Formatter(f"{name}: %(message)s"))

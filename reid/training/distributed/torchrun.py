@@ -82,14 +82,13 @@ def _torchrun(folder: Path, hardware: TrainSettings) -> str:
         "--local-addr=127.0.0.1",
         *("--module", "reid.training.distributed.process", str(folder)),
     ]
-    variables = {
-        "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
-        "OMP_NUM_THREADS": str(max(usable_cores() // hardware.processes, 1)),
-    }
+    variables = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
     if hardware.machines == 1:
         variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     # The processes must find the user's own modules where this one does.
     environment = variables | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    threads = str(max(usable_cores() // hardware.processes, 1))
+    environment |= {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
     with subprocess.Popen(
         command, env=environment, stdout=2, stderr=subprocess.PIPE, text=True, errors="replace"
     ) as process:
