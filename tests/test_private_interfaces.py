@@ -1,11 +1,7 @@
 """The one place that relies on what MLflow does not promise."""
 
-import inspect
 import sqlite3
 from contextlib import closing
-
-import dvc.stage.run
-from dvc.repo import Repo
 
 from reid.tracking.relocation import STORED_PATHS
 from reid.tracking.store import Store

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from reid.flows.dvc.flow_stage import bring_up_to_date
 from reid.flows.dvc.commands import reproduce
+from reid.flows.dvc.flow_stage import bring_up_to_date
 from reid.settings.recipes import Changes
 from reid.workspace.init import prepare_child
 from reid.workspace.paths import Workspace

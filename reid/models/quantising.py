@@ -1,4 +1,4 @@
-"""An ONNX model with 8-bit convolutions, calibrated on real images and checked on people."""
+"""An ONNX model with 8-bit layers, calibrated on real images and checked on people."""
 
 import logging
 import tempfile
@@ -62,8 +62,7 @@ def quantise(source: Path, output: Path, split: Split, read: Reader) -> Quantise
             prepared,
             partial,
             _Batches(plain, files),
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
-            nodes_to_exclude=_outside_convolutions(prepared),
+            **_what_to_quantise(onnx.load(prepared).graph),
             per_channel=True,
             # Without VNNI, processors add products in 16 bits, which 8-bit weights overflow.
             reduce_range=True,
@@ -91,11 +90,21 @@ def describe(result: Quantised) -> str:
     )
 
 
-def _outside_convolutions(path: Path) -> list[str]:
-    """The additions that are not a residual block's, which need their precision."""
-    nodes = onnx.load(path).graph.node
+def _what_to_quantise(graph: onnx.GraphProto) -> dict[str, Any]:
+    nodes = graph.node
+    if any(node.op_type == "Softmax" for node in nodes):
+        # A transformer's residual stream has outliers, so only the inputs of its layers are rounded.
+        weights = {weight.name for weight in graph.initializer}
+        layers = [n.name for n in nodes if n.op_type == "MatMul" and n.input[1] in weights]
+        return {
+            "op_types_to_quantize": ["MatMul"],
+            "nodes_to_quantize": layers,
+            "extra_options": {"OpTypesToExcludeOutputQuantization": ["MatMul"]},
+        }
+    # The additions that are not a residual block's need their precision.
     from_convolutions = {name for node in nodes if node.op_type == "Conv" for name in node.output}
-    return [n.name for n in nodes if n.op_type == "Add" and from_convolutions.isdisjoint(n.input)]
+    others = [n.name for n in nodes if n.op_type == "Add" and from_convolutions.isdisjoint(n.input)]
+    return {"op_types_to_quantize": ["Conv", "Add", "Relu", "MaxPool"], "nodes_to_exclude": others}
 
 
 def _compare(

@@ -7,7 +7,11 @@ from PIL import Image
 
 from reid import api
 from reid.data.images import IMAGENET_MEAN, IMAGENET_STD, decode_all
+from reid.data.listing import Entry, read_entries, read_from_disk
+from reid.data.protocol import Protocol
+from reid.data.splits import Split
 from reid.models.deep.model import NetworkModel
+from reid.models.quantising import quantise
 from reid.tasks import download, plans, split
 from reid.workspace.paths import Workspace
 from tests.layouts import drawn
@@ -24,8 +28,8 @@ def wanted(network, files):
     return NetworkModel(network, "cpu", "float32").embed(files)
 
 
-def as_trackers_give(files):
-    images = (decode_all(files, (64, 32)) / 255 - IMAGENET_MEAN) / IMAGENET_STD
+def as_trackers_give(files, size=(64, 32)):
+    images = (decode_all(files, size) / 255 - IMAGENET_MEAN) / IMAGENET_STD
     return np.ascontiguousarray(images.transpose(0, 3, 1, 2), np.float32)
 
 
@@ -97,6 +101,28 @@ def test_int8_is_calibrated_and_checked_in_the_workspace(network, crops, files, 
         assert (runtime(tmp_path / "m.onnx", as_trackers_give(files)) * wanted).sum(1).min() > 0.97
 
 
+@pytest.fixture(scope="module")
+def transformer(crops, tmp_path_factory):
+    """`quick` itself, on small images and for a few steps."""
+    folder = tmp_path_factory.mktemp("transformer") / "model"
+    api.fit(crops, folder, {"network.height": 56, "network.width": 28, "train.epochs": 2})
+    return folder
+
+
+def test_a_transformer_exports_in_float_and_in_int8(transformer, crops, files, tmp_path):
+    wanted = NetworkModel(transformer, "cpu", "float32").embed(files)
+    api.export(transformer, plain := tmp_path / "float.onnx", input="float")
+    rows = read_entries([Entry(file, str(file)) for file, *_ in drawn(crops)[:32]])[0]
+    unlabelled = Split(rows.assign(subset="train", trial=0), Protocol("custom", "cross-camera"))
+    quantise(plain, small := tmp_path / "int8.onnx", unlabelled, read_from_disk)
+    assert small.stat().st_size < 0.3 * plain.stat().st_size
+    for runtime in (in_onnx_runtime, in_openvino):
+        for count in (1, 5):
+            images = as_trackers_give(files[:count], (56, 28))
+            np.testing.assert_allclose(runtime(plain, images), wanted[:count], atol=1e-4)
+        assert (runtime(small, images) * wanted).sum(1).min() > 0.95
+
+
 @pytest.mark.parametrize("kind", ["network", "lomo", "onnx"])
 def test_embed_takes_what_a_tracker_holds(network, files, tmp_path, kind):
     if kind == "onnx":
@@ -111,8 +137,9 @@ def test_embed_takes_what_a_tracker_holds(network, files, tmp_path, kind):
         model.embed(np.asarray(image))
 
 
-def test_a_search_starts_without_torch(network, crops, files, tmp_path):
-    api.embed(crops, tmp_path / "g.parquet", network)
+@pytest.mark.parametrize("kind", ["network", "transformer"])
+def test_a_search_starts_without_torch(request, kind, crops, files, tmp_path):
+    api.embed(crops, tmp_path / "g.parquet", request.getfixturevalue(kind))
     done = run(
         "reid",
         "search",

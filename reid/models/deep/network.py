@@ -50,7 +50,8 @@ class Branch(nn.Module):
         # On a pooled map, a 1×1 convolution is a matrix product.
         weight = torch.randn(stripes, channels, self.dim) / channels**0.5
         self.reduction = nn.Parameter(weight) if reduces else None
-        self.norm = nn.Identity() if plain else nn.BatchNorm1d(stripes * self.dim, affine=reduces)
+        self.norm = nn.Identity() if plain else nn.BatchNorm1d(stripes * self.dim)
+        self.norm.requires_grad_(reduces)  # The backbone's own vector is only standardised.
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """Maps (N, C, H, W) to vectors (N, stripes × dim), before and after batch norm."""

@@ -86,7 +86,11 @@ def _starting_file(training: Training) -> Path | None:
 
 def _download(repository: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError, RemoteEntryNotFoundError, RepositoryNotFoundError
+    from huggingface_hub.errors import (
+        EntryNotFoundError,
+        RemoteEntryNotFoundError,
+        RepositoryNotFoundError,
+    )
 
     try:
         # Even for a cached file, hf_hub_download would ask the Hub whether it has changed.

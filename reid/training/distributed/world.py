@@ -96,7 +96,5 @@ class _CpuSyncBatchNorm(nn.BatchNorm2d):
             self.get_buffer("running_mean").lerp_(mean, self.momentum or 0)
             self.get_buffer("running_var").lerp_(variance * count / (count - 1), self.momentum or 0)
             self.get_buffer("num_batches_tracked").add_(1)
-        y = (x - mean) * (variance + self.eps).rsqrt()
-        if self.affine:
-            y = y * self.weight + self.bias
+        y = (x - mean) * (self.weight * (variance + self.eps).rsqrt()) + self.bias
         return y.movedim(-1, 1).to(input.dtype)
