@@ -15,7 +15,8 @@ stages:
     always_changed: true
     deps: [plan/download.json, data/videos.json]
     outs:
-      - data/images: {persist: true}
+      - data/images
+      - data/record: {cache: true}
       - data/decisions.jsonl: {persist: true, cache: true}
       - data/identities.parquet: {cache: true}
       - data/dataset.json: {cache: true}

@@ -9,7 +9,8 @@ dataset:
   name: demo            # demo, viper, market1501, msmt17, cuhk03 or custom
   source: null          # a URL, an archive, a folder or a manifest; for custom, also a list of them
   layout: null          # custom only: how paths give labels, such as {person}/{camera}/*; or one for each source
-  <<: {exclude, labels, guard_seconds, splits, protocol, trials, fraction, score_on}
+  <<: {exclude, labels, guard_seconds, keep_days, sample, splits, protocol, trials, fraction,
+       score_on}
 
 methods:
   two_branch: true      # train the two-branch network

@@ -8,15 +8,15 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.tracks import as_tracks
-from reid.data.datasets.custom.reviewing import apply_verdicts
 from reid.data.datasets.custom.splitting import person_subsets
 from reid.data.datasets.market1501 import DISTRACTOR
-from reid.data.decisions import Verdict, read_decisions, references
 from reid.data.features import FeatureTable
-from reid.data.identities import write_identities
 from reid.data.listing import typed
 from reid.evaluation.intervals import paired_gain
 from reid.evaluation.scores import evaluate, summarise
+from reid.people.decisions import Verdict, references
+from reid.record.archive import ROWS
+from reid.record.state import Reading, Record, recorded
 from reid.review.proposals import propose
 from reid.review.queue import ReviewQueue
 from reid.settings.loading import resolve
@@ -57,7 +57,10 @@ def _review(
     person = dict(zip(references(truth), truth.person_id, strict=True))
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(Path(scratch))
-        write_identities(workspace.identities, hidden)
+        reading = Reading(prefixes={"market": ""})
+        Record(recorded(hidden.assign(source="market")), reading=reading).write(
+            workspace.record / ROWS
+        )
         write_frame(workspace.proposals, proposals, {})
         queue = ReviewQueue(workspace)
         while (state := queue.next_question(kind))["people"]["gate"] < GATE_PEOPLE and state[
@@ -66,7 +69,8 @@ def _review(
             first, second = state["question"]["first"], state["question"]["second"]
             verdict: Verdict = "same" if person[first] == person[second] else "different"
             queue.decide(verdict, first, second, False)
-        return state["decided"], apply_verdicts(hidden, read_decisions(workspace.decision_logs))[0]
+        rows = queue.people().rows.set_index("digest", drop=False)
+        return state["decided"], rows.loc[hidden.digest].reset_index(drop=True)
 
 
 def _ranking(tables: list[FeatureTable]) -> str:

@@ -30,6 +30,7 @@ from reid.workspace.paths import Workspace
 
 RETRY_SECONDS = [10.0, 120.0]
 MOST_LOST, NIGHTS_KEPT = 0.2, 100
+LAST_NIGHT = "last-night.json"
 
 
 def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:
@@ -76,7 +77,7 @@ def nightly_flow(workspace: str, accept_loss: bool = False) -> State[Any]:
 
 
 def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
-    record = night.shared("last-night.json")
+    record = night.shared(LAST_NIGHT)
     last: dict[str, Any] = read_json(record) if record.exists() else {"began": 0, "inputs": None}
     if _scheduled_before(last["began"]):
         return Completed(name="Skipped", message="A later night has run since this one was due.")
@@ -86,16 +87,30 @@ def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
     settings = checked(night, changes | NETWORK_ONLY)
     take_in(night)
     facts = read_json(night.dataset)
+    labelled = facts["people"] - facts["reviewed"]  # Reviewed people go as their crops expire.
     if not accept_loss:
-        _require_few_lost(facts["people"], last.get("people", 0))
-    last["people"] = facts["people"]
+        _require_few_lost(labelled, last.get("labelled", 0))
+    last["labelled"] = labelled
     write_json(record, last)
+    version_data(night)
+    try:
+        state = _train_and_judge(night, settings, facts, last)
+    except ReidError:  # The day's people can be searched for, although the training failed.
+        refresh_gallery(night, settings)
+        raise
+    refresh_gallery(night, settings)
+    return state
+
+
+def _train_and_judge(
+    night: Workspace, settings: Settings, facts: dict[str, Any], last: dict[str, Any]
+) -> State[Any]:
     inputs = in_worker(work.inputs_digest, night, settings, show=relay)
     if inputs == last["inputs"]:
         return Completed(name="Unchanged", message="Data, settings and code are unchanged.")
     retrain(night, settings)
     version, decision = judge(night, settings)
-    write_json(record, last | {"inputs": inputs})
+    write_json(night.shared(LAST_NIGHT), last | {"inputs": inputs})
     if decision is None:
         message = f"Training gave the weights of version {version}, whose decision is unchanged."
         publish_decision("Unchanged", [message, *facts["problems"]], {})
@@ -111,7 +126,18 @@ def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
 
 @step
 def take_in(night: Workspace) -> None:
+    in_worker(work.require_source, night, show=relay)
     take_in_source(night, NETWORK_ONLY, relay)
+
+
+@step
+def version_data(night: Workspace) -> None:
+    in_worker(work.version_data, night, show=relay)
+
+
+@step
+def refresh_gallery(night: Workspace, settings: Settings) -> None:
+    in_worker(work.refresh_gallery, night, settings, show=relay)
 
 
 @step

@@ -15,9 +15,11 @@ from reid.data.times import Moment
 from reid.errors import ReidError
 from reid.evaluation.calibration import FALSE_MATCH_RATE
 from reid.models.embedding import Model
+from reid.retention.watching import catch_up
 from reid.search import building, keeping
 from reid.search.answers import Answer, Hit
 from reid.search.gallery import Grouping, LoadedGallery, Query, Track
+from reid.search.own_gallery import own_gallery, pictures_of
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, model_folder, named_model
 from reid.workspace.paths import Workspace
@@ -44,25 +46,28 @@ Place = str | Path
 class Gallery(LoadedGallery):
     """A gallery file and the model that embedded it, loaded once for many searches.
 
-    `model` says where that model is, if it has moved. `approximate` searches through FAISS.
+    Without a `path` it is the workspace's own. `model` says where the gallery's model is, if it has
+    moved. `approximate` searches through FAISS.
     """
 
     def __init__(
         self,
-        path: Place,
+        path: Place | None = None,
         *,
         model: Place | None = None,
         approximate: bool = False,
         device: str = "auto",
     ) -> None:
-        self.path, index = Path(path), None
-        table = building.read_gallery(self.path)
-        opened = keeping.model_of(Workspace.here(), self.path, table, _name(model), device)
+        workspace, index = Workspace.here(), None
+        catch_up(workspace)
+        self.path = own_gallery(workspace, device) if path is None else Path(path)
+        table = keeping.open_gallery(workspace, self.path)
+        opened = keeping.model_of(workspace, self.path, table, _name(model), device)
         if approximate:
             from reid.search.index import stored_index
 
             index = stored_index(building.searchable(table).embeddings, self.path)
-        super().__init__(table, opened, index)
+        super().__init__(table, opened, index, pictures_of(table, self.path))
 
 
 def load_model(model: Place = CHAMPION, device: str = "auto") -> Model:
@@ -84,7 +89,8 @@ def embed(
 ) -> FeatureTable:
     """Write the feature table of a source. With `extend`, add to `output` with its own model.
 
-    A gallery at `output` that holds other images is replaced only with `force`.
+    A gallery at `output` that holds other images is replaced only with `force`, and only then
+    does it follow a source that has lost over a fifth of its images.
     """
     return keeping.embed_source(
         Workspace.here(),
@@ -123,7 +129,7 @@ def evaluate(table: Place | FeatureTable, *, rerank: bool = False) -> dict[str, 
 
 def search(
     images: Sequence[Place | Track],
-    gallery: Place,
+    gallery: Place | None = None,
     *,
     top: int = 10,
     together: bool = False,

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from reid.data.features import FeatureTable
-from reid.data.splits import Split
+from reid.data.splits import MIN_PEOPLE, Split, all_labelled
 from reid.evaluation.results import MethodResult, score_method
 from reid.evaluation.scores import summarise
 from reid.models.card import ModelCard
@@ -30,8 +30,9 @@ def run(plan: EvaluatePlan, workspace: Workspace) -> None:
     with method_run(Store(workspace), card.key, plan.method, plan.label, split.protocol) as run:
         views: dict[str, Any] = {}
         findings: dict[str, Any] = {}
-        if split.can_score:
-            table = FeatureTable.read(workspace.features(plan.method))
+        table = FeatureTable.read(workspace.features(plan.method))
+        # The table lacks the people whom the model's ancestors have trained on.
+        if split.can_score and (all_labelled(split.rows) or _has_matches(table, split)):
             views, findings = score_method(table, plan.views.rerank, plan.views.reverse)
             scores = summarise(views["plain"])
             whose = "validation" if "validation" in split.scored_subsets else "test"
@@ -43,3 +44,7 @@ def run(plan: EvaluatePlan, workspace: Workspace) -> None:
         )
         log_result(run, result, split, model)
     result.write(workspace.scores(plan.method))
+
+
+def _has_matches(table: FeatureTable, split: Split) -> bool:
+    return Split(table.rows, split.protocol).people_with_a_match(split.scored_subsets) >= MIN_PEOPLE

@@ -9,13 +9,14 @@ import pandas as pd
 from reid.arrays import Floats
 from reid.data.features import FeatureTable
 from reid.data.image_table import ImageTable
-from reid.data.splits import FITTING, Split
+from reid.data.splits import FITTING, Split, all_labelled
 from reid.errors import ReidError
 from reid.evaluation.calibration import validation_threshold
 from reid.models.card import ModelCard, trial_folder
 from reid.models.deep.model import NetworkModel, copy_for_inference
 from reid.models.embedding import embed_all
 from reid.models.trained_on import TrainedOn
+from reid.people.history import History
 from reid.settings.schema import NETWORK
 from reid.storage.digests import digest_of
 from reid.storage.files import atomic
@@ -45,11 +46,12 @@ def _rows_to_embed(
 ) -> pd.DataFrame:
     """The held-out people whom the model has not trained on; in own data, the other images too."""
     rows = split.select(trial)
+    seen = seen.through(History.read([], workspace.snapshot).lineage)
     known = seen.knows(rows, split.protocol.dataset, workspace.source_places())
     if count := rows.person_id[known & ~rows.subset.isin(FITTING)].nunique():
         log.warning("leaving out %d held-out people that an earlier model trained on", count)
     wanted = (~known).mask(rows.subset.isin(["train", "reserve"]), plan.with_training)
-    if split.can_score and not rows.subset[wanted].isin(split.scored_subsets).any():
+    if all_labelled(rows) and not rows.subset[wanted].isin(split.scored_subsets).any():
         raise ReidError("The starting model has trained on every held-out person. Use another.")
     return rows[wanted].reset_index(drop=True)
 

@@ -26,7 +26,8 @@ def run(plan: ReportPlan, workspace: Workspace, failed: Mapping[str, str] | None
     failed, split = failed or {}, Split.read(workspace.splits)
     ran = [name for name in plan.methods if name == NETWORK or split.supports_the_baseline]
     results = [MethodResult.read(workspace.scores(name)) for name in ran if name not in failed]
-    comparison = Comparison(results) if split.can_score else None
+    scored = [result for result in results if result.views]
+    comparison = Comparison(scored) if scored else None
     write_json(workspace.metrics, comparison.scores if comparison else {})
     curves = [
         (method, rank, round(value, 4))

@@ -5,9 +5,9 @@ import logging
 from reid.data.datasets import open_dataset
 from reid.data.identities import read_identities
 from reid.data.image_table import ImageTable
-from reid.data.intake import make_split
 from reid.data.listing import Contents
 from reid.data.protocol import RULES
+from reid.record.splitting import make_split
 from reid.storage.files import read_json
 from reid.tasks.plans import SplitPlan
 from reid.workspace.paths import Workspace
@@ -23,4 +23,7 @@ def run(plan: SplitPlan, workspace: Workspace) -> None:
     split.write(workspace.splits)
     log.info("%s: %s", split.protocol.label, RULES[split.protocol.rule])
     if reserved := len(split.select(0, ["reserve"])):
-        log.info("%d unlabelled images may show held-out people, and are not trained on", reserved)
+        log.info(
+            "%d unlabelled images are kept out of training, for held-out people's sake",
+            reserved,
+        )

@@ -10,9 +10,10 @@ from reid.data.image_table import ImageTable
 from reid.data.splits import Split
 from reid.models.card import trial_folder
 from reid.models.deep.device import choose_device
+from reid.record.splitting import batch_people
 from reid.settings.run_names import describe_method
 from reid.settings.schema import NETWORK
-from reid.settings.training import HARDWARE
+from reid.settings.training import HARDWARE, Training
 from reid.storage.digests import digest_of
 from reid.storage.files import atomic
 from reid.tasks.plans import WEIGHTS, TrainPlan, settings_of_run
@@ -53,7 +54,20 @@ def run(plan: TrainPlan, workspace: Workspace) -> None:
             read = ImageTable(workspace.images).read
             examples = Examples(rows, read, split.protocol.dataset, places, split.different)
             job = workspace.shared("job")
+            batch = batch_people(rows, split, training.train.people_per_batch)
             fitted = fit(
-                examples, training, work / str(trial), start=start, after_epoch=log_curves, job=job
+                examples,
+                _with_batch(training, batch),
+                work / str(trial),
+                start=start,
+                after_epoch=log_curves,
+                job=job,
             )
             fitted.save(trial_folder(output, trial), key)
+
+
+def _with_batch(training: Training, people: int) -> Training:
+    if people < training.train.people_per_batch:
+        log.warning("so many tracks are held out that a batch has only %d people", people)
+    train = training.train.model_copy(update={"people_per_batch": people})
+    return training.model_copy(update={"train": train})

@@ -103,9 +103,10 @@ def test_bad_input_loses_nothing(crops, model, tmp_path):
     source = shutil.copytree(crops / "0001", tmp_path / "source")
     api.embed(source, tmp_path / "g.parquet", model)
     before = (tmp_path / "g.parquet").read_bytes()
-    next(source.rglob("*.jpg")).unlink()
-    with pytest.raises(api.ReidError, match="is gone"):
+    away = source.rename(tmp_path / "away")
+    with pytest.raises(api.ReidError, match="files are gone"):
         api.reembed(tmp_path / "g.parquet", "lomo")
+    away.rename(source)
     with pytest.raises(api.ReidError, match="not a Parquet file"):
         api.embed(source, model / "model.json", model)
     (model / "model.safetensors").write_bytes(b"")

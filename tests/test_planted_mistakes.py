@@ -8,6 +8,7 @@ import pytest
 
 from tests.workspaces import ROOT
 
+MONTH = "record/test_month.py::test_a_month_at_a_site[0-1]"
 MISTAKES = {
     "a dropped same-camera rule": (
         "data/labels.py",
@@ -38,6 +39,36 @@ MISTAKES = {
         "usable.sum().clamp(min=1)",
         "max(int(usable.sum()), 1)",
         "training/test_training.py::test_a_step_reads_no_value_back_to_the_host[adaptive]",
+    ),
+    "held-out tracks that are free once their link is undone": (
+        "people/holding.py",
+        "moves = (rank > 0) & ",
+        "moves = (rank < 0) & ",
+        MONTH,
+    ),
+    "verdicts that do not follow new crops": (
+        "people/identifying.py",
+        "else self._lineage.descendants(side)",
+        "else side",
+        MONTH,
+    ),
+    "a sweep that misses DVC's cache": (
+        "retention/erasing.py",
+        "Archive(workspace).retired, *_cached(workspace)]",
+        "Archive(workspace).retired]",
+        MONTH,
+    ),
+    "a deleted video that takes its crops with it": (
+        "record/state.py",
+        "taken + keep_days * DAY",
+        "taken",
+        MONTH,
+    ),
+    "a gallery that knows nothing of reviews": (
+        "search/people.py",
+        "if history.decisions:",
+        "if not history.decisions:",
+        MONTH,
     ),
 }
 

@@ -2,20 +2,30 @@
 
 import logging
 import math
+import subprocess
+import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from reid.data.splits import Split
+from reid.data.sources.archives import is_url
+from reid.data.splits import Split, all_labelled
 from reid.errors import ReidError
 from reid.flows.dvc.code_digest import code_digest
 from reid.flows.dvc.planning import outside_inputs, with_code
 from reid.flows.dvc.stages import inner_stages
+from reid.record.archive import Archive, home_dataset
+from reid.retention.erasing import sweep
+from reid.search.own_gallery import is_current, update_gallery, wanted_model
 from reid.settings.recipes import Changes
 from reid.settings.schema import Settings
 from reid.settings.user_code import import_from
 from reid.storage.digests import digest_of, file_digest
+from reid.storage.files import link_folder
+from reid.storage.tables import read_header
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, version_uri
+from reid.workspace.files import upgrade_files
 from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
@@ -24,7 +34,7 @@ log = logging.getLogger(__name__)
 def inputs_digest(night: Workspace, settings: Settings) -> str:
     """Of the data, settings and code that make a model. Who is champion is no part of it."""
     rows = Split.read(night.splits).rows
-    if "gate" not in set(rows.subset) and rows.person_id.notna().all():
+    if "gate" not in set(rows.subset) and all_labelled(rows):
         raise ReidError(
             "A champion is chosen on gate people, and this split has none. Use your own data or "
             "demo; in a manifest, give some people the subset gate, or no subset."
@@ -48,6 +58,40 @@ def training_changes(night: Workspace, settings: Settings) -> Changes:
     if settings.nightly.from_champion and (champion := Registry(Store(night)).champion()):
         changes["train.start_from"] = version_uri(champion)
     return changes
+
+
+def require_source(night: Workspace) -> None:
+    """A run can do with the record alone, but a night is there to take in what is new."""
+    settings = home_dataset(night).settings
+    for source in settings.sources:
+        if not is_url(source) and not Path(source).exists():
+            sweep(night, settings.keep_days)
+            raise ReidError(f"The source {source} does not exist. Is its disk mounted?")
+
+
+def version_data(night: Workspace) -> None:
+    """Make the night's data its home's too, so that `dvc push` saves it.
+
+    DVC refuses while a `dvc repro` waits its turn, which will then version the data itself.
+    """
+    home = Workspace(night.home)
+    upgrade_files(home)
+    link_folder(night.data, home.data)
+    Archive(home).note_snapshot()
+    if not home.plan("download").exists():
+        link_folder(night.plan("download").parent, home.plan("download").parent)
+    command = [sys.executable, "-m", "dvc", "commit", "--force", "settings", "crop", "download"]
+    done = subprocess.run(command, cwd=home.root, capture_output=True, text=True)
+    if done.returncode:
+        log.warning("The night's data is not versioned yet: %s", done.stderr.strip())
+
+
+def refresh_gallery(night: Workspace, settings: Settings) -> None:
+    import_from(night.home)
+    home = Workspace(night.home)
+    model = wanted_model(home)
+    if model and not (is_current(home) and read_header(home.gallery)["model"]["uri"] == model):
+        update_gallery(home, settings.train.device, model)
 
 
 def judge_and_prune(night: Workspace, settings: Settings) -> tuple[int, dict[str, Any] | None]:

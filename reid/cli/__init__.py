@@ -22,6 +22,15 @@ app.add_typer(run_commands.app)
 app.add_typer(model_commands.app)
 
 
+@app.callback()
+def before_any(context: typer.Context) -> None:
+    if context.invoked_subcommand not in ("stage", "init") and "--help" not in sys.argv:
+        from reid.retention.watching import catch_up
+        from reid.workspace.paths import Workspace
+
+        catch_up(Workspace.here())
+
+
 def main() -> None:
     # Importing torch, MLflow and Prefect makes millions of objects that all stay alive. Looking for
     # garbage among them, then and again at exit, is a third of a short stage's time.

@@ -1,6 +1,7 @@
 """Commands that look at data, prepare it, or make a workspace for it."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,7 +29,7 @@ def init(
     recipe: Annotated[str, Option(help="quick, paper or strong.")] = "quick",
 ) -> None:
     """Make a workspace in which `dvc repro` works."""
-    from reid.data.checking import settle_reading
+    from reid.record.checking import settle_reading
     from reid.settings.loading import resolve
     from reid.workspace.init import init_workspace
 
@@ -38,6 +39,8 @@ def init(
     init_workspace(folder, {**changes, "recipe": recipe})
     if reading:
         typer.echo(f"{reading}\n")
+    if "video" in data.layouts:
+        typer.echo(f"{data.retention}\n")
     typer.echo(f"Made a workspace for {data.name}. Next:")
     typer.echo(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
 
@@ -52,20 +55,20 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Read a dataset, and report its counts, its problems and its protocol."""
-    from reid.data.checking import check_source
-    from reid.data.decisions import read_decisions
+    from reid.record.archive import Archive
+    from reid.record.checking import check_source
     from reid.report.terminal import check_text
     from reid.settings.loading import read_changes, resolve
     from reid.workspace.paths import Workspace
 
-    workspace, decisions = Workspace.here(), []
+    workspace, archive, video = Workspace.here(), None, None
     here = resolve(read_changes(workspace.params) if workspace.params.exists() else {})
     data, named = resolve(_dataset_changes(dataset, source, layout)).dataset, dataset is not None
     places = [[Path(s).expanduser().resolve() for s in d.sources] for d in (data, here.dataset)]
     if places[0] == places[1] and not (dataset or layout):
         data, named = here.dataset, True  # The workspace's own source is read as its runs read it.
-        decisions = read_decisions(workspace.decision_logs)
-    report = check_source(data, here.train.people_per_batch, named, decisions)
+        archive, video = Archive(workspace), here.video
+    report = check_source(data, here.train.people_per_batch, named, archive, video)
     if as_json:
         echo_json(report)
     else:
@@ -131,12 +134,18 @@ def forget(
     gallery: Annotated[
         list[Path] | None, Option(help="A gallery that was made elsewhere. May be repeated.")
     ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Remove one person from the workspace and its galleries, and keep them out."""
-    from reid.cli.forgetting import forget_person
+    from reid.retention.forgetting import forget
     from reid.workspace.paths import Workspace
 
-    typer.echo(forget_person(Workspace.here(), person, gallery or []))
+    def confirm(description: str) -> None:
+        typer.echo(description)
+        if sys.stdin.isatty() and not yes:
+            typer.confirm("Remove them for good?", abort=True)
+
+    typer.echo(forget(Workspace.here(), person, gallery or [], confirm))
 
 
 def _dataset_changes(name: str | None, sources: list[str], layout: str | None) -> dict[str, Any]:

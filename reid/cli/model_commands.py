@@ -23,7 +23,7 @@ def embed(
         bool, Option("--extend", help="Add new images to the file, with the model that made it.")
     ] = False,
     force: Annotated[
-        bool, Option("--force", help="Replace a gallery that holds other images.")
+        bool, Option("--force", help="Go on although the gallery loses many images.")
     ] = False,
     layout: Layout = None,
     keep_days: Annotated[float | None, Option(help="Drop images once they are this old.")] = None,
@@ -82,8 +82,11 @@ def evaluate(
 
 @app.command()
 def search(
-    gallery: Annotated[Path, Option(help="A feature table from `reid embed`.")],
     images: Annotated[list[Path] | None, Argument()] = None,
+    gallery: Annotated[
+        Path | None,
+        Option(help="A feature table from `reid embed`. [default: the workspace's own]"),
+    ] = None,
     together: Annotated[
         bool, Option("--together", help="The images show one person, and make one query.")
     ] = False,
@@ -134,7 +137,7 @@ def search(
 @app.command()
 def serve(
     gallery: Annotated[
-        Path | None, Option(help="The gallery to search. [default: the workspace's newest]")
+        Path | None, Option(help="The gallery to search. [default: the workspace's own]")
     ] = None,
     port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 8765,
     device: Device = "auto",

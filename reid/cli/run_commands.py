@@ -81,17 +81,19 @@ def rollback() -> None:
     previous, current = _registry().roll_back()
     typer.echo(f"The champion is version {previous} again, in place of {current}.")
     typer.echo("Nights go on training, and promote nothing until `reid promote`.")
+    _move_own_gallery()
 
 
 @app.command()
 def promote(model: Annotated[str, Argument(help="A version, a URI or a model folder.")]) -> None:
     """Make a model the champion by hand, and end a rollback's hold."""
     typer.echo(f"The champion is version {_registry().promote_by_hand(model)}.")
+    _move_own_gallery()
 
 
 @app.command()
 def status(as_json: Json = False) -> None:
-    """Show the champion and why, the recent nights, the next one, and galleries left behind."""
+    """Show the champion and why, the recent nights, the next one, and how current galleries are."""
     workspace = _start_flow()
     from reid.cli.status import status, status_text
 
@@ -146,6 +148,14 @@ def _start_flow() -> "Workspace":
     watch_family(watch_dvc=False)
     configure(workspace)
     return workspace
+
+
+def _move_own_gallery() -> None:
+    from reid.search.own_gallery import update_gallery
+    from reid.workspace.paths import Workspace
+
+    if Workspace.here().gallery.exists():
+        update_gallery(Workspace.here(), "auto")
 
 
 def _registry() -> "Registry":

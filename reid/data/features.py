@@ -78,8 +78,11 @@ class FeatureTable:
         write_table(path, table.append_column("embedding", column), header)
 
     @classmethod
-    def read(cls, path: Path) -> "FeatureTable":
-        """Also opens tables from elsewhere: integer ids, plain lists and no header."""
+    def read(cls, path: Path, vectors: bool = True) -> "FeatureTable":
+        """Also opens tables from elsewhere: integer ids, plain lists and no header.
+
+        Without `vectors`, the embeddings have no columns.
+        """
         header = read_header(path)
         file = pq.ParquetFile(path, pre_buffer=False)
         renamed = {} if header else _our_names(path, file.schema_arrow.names)
@@ -98,7 +101,9 @@ class FeatureTable:
         rows["subset"] = _subsets(rows.subset, path)
         rows["trial"] = rows.trial.fillna(0) if "trial" in names else 0
         protocol = Protocol(**header["protocol"]) if header else _assumed_protocol(rows)
-        embeddings = _read_embeddings(file, path)
+        embeddings = (
+            _read_embeddings(file, path) if vectors else np.empty((len(rows), 0), np.float32)
+        )
         return cls(rows, embeddings, protocol, header.get("model", {}), header.get("notes", {}))
 
 

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from reid.data.images import Files
 from reid.errors import TransientError
 from reid.storage.digests import digest_of
+from reid.storage.files import link_or_copy
 from reid.storage.tables import read_header, write_table
 
 VERSION = 2  # A shard of version 1 also has its images' labels.
@@ -40,32 +41,62 @@ class ImageTable:
 
     def read(self, rows: pd.DataFrame) -> Files:
         """Positions in `rows` and their files, a shard at a time."""
-        places = self.index.drop_duplicates("digest").set_index("digest")
-        for shard, part in places.loc[list(rows.digest)].reset_index().groupby("shard"):
+        places = self.index[self.index.digest.isin(rows.digest)].drop_duplicates("digest")
+        wanted = places.set_index("digest").loc[rows.digest.tolist()].reset_index()
+        for shard, part in wanted.groupby("shard"):
             column = pq.read_table(self.folder / str(shard), columns=["data"])["data"]
             yield list(part.index), column.take(part.row.to_numpy()).to_pylist()
 
     def update(self, wanted: pd.DataFrame) -> None:
-        """Make the table hold exactly these images, reading new ones from their `path`."""
+        """Make the table hold exactly these images."""
+        self.add(wanted)
+        self.retain(wanted.digest)
+
+    def add(self, rows: pd.DataFrame) -> None:
+        """Those of these images that the table lacks are read from their `path`."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        stored = self.index
-        unwanted = ~stored.digest.isin(wanted.digest) | stored.digest.duplicated()
-        stale = set(stored.shard[unwanted]) | set(filter(self._has_labels, set(stored.shard)))
-        kept = stored.digest[~stored.shard.isin(stale)]
-        new = wanted[~wanted.digest.isin(kept)].sort_values("image_id").drop_duplicates("digest")
-        for name in stale:
-            (self.folder / name).unlink()
-        sizes = np.cumsum([path.stat().st_size for path in new.path], dtype=np.int64)
-        for _, rows in new.groupby(sizes // SHARD_BYTES):
-            data = [path.read_bytes() for path in rows.path]
-            if [hashlib.sha256(file).hexdigest() for file in data] != list(rows.digest):
+        new = rows[~rows.digest.isin(self.index.digest)]
+        new = new.sort_values("image_id").drop_duplicates("digest")
+        sizes = np.cumsum([Path(path).stat().st_size for path in new.path], dtype=np.int64)
+        for _, part in new.groupby(sizes // SHARD_BYTES):
+            data = [Path(path).read_bytes() for path in part.path]
+            if [hashlib.sha256(file).hexdigest() for file in data] != list(part.digest):
                 raise TransientError("An image changed while it was being read. Run again.")
-            self._write_shard(list(rows.digest), data)
+            self._write_shard(list(part.digest), data)
+        if len(new):
+            del self.index
+
+    def retain(self, digests: "pd.Series[str]") -> None:
+        """Remove all other images. A shard goes only once what stays of it is in another."""
+        stored = self.index
+        wanted = stored.digest.isin(digests) & ~stored.digest.duplicated()
+        stale = set(stored.shard[~wanted]) | set(filter(self._has_labels, stored.shard.unique()))
+        written = set()
+        for name in sorted(stale):
+            kept = stored[wanted & (stored.shard == name)]
+            for _, data in self.read(kept):
+                written.add(self._write_shard(list(kept.digest), data))
+            if name not in written:
+                (self.folder / name).unlink()
+        if stale:
+            del self.index
+
+    def share(self, other: "ImageTable") -> None:
+        """Add the other table's shards that hold an image which this one lacks, as links."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lacking = other.index[~other.index.digest.isin(self.index.digest)]
+        for name, part in lacking.groupby("shard"):
+            target = self.folder / str(name)
+            if target.exists():  # It has lost images since, and kept its name.
+                target = target.with_stem(digest_of(part.digest.tolist())[:16])
+            link_or_copy(other.folder / str(name), target)
         del self.index
 
     def _has_labels(self, shard: str) -> bool:
         return "person_id" in pq.read_schema(self.folder / shard).names
 
-    def _write_shard(self, digests: Collection[str], data: list[bytes]) -> None:
+    def _write_shard(self, digests: Collection[str], data: list[bytes]) -> str:
         table = pa.table({"digest": digests, "data": pa.array(data, pa.binary())})
-        write_table(self.folder / f"{digest_of(digests)[:16]}.parquet", table, {}, VERSION)
+        name = f"{digest_of(digests)[:16]}.parquet"
+        write_table(self.folder / name, table, {}, VERSION)
+        return name

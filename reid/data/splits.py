@@ -15,6 +15,8 @@ TEST = ("query", "gallery")
 FITTING = ("train", "validation")
 VALIDATION_SHARE = 0.2
 MIN_PEOPLE = 2
+# The id of a person whom a reviewer has made of tracks starts so.
+REVIEWED = "reviewed-"
 COLUMNS = [
     "trial",
     "image_id",
@@ -64,13 +66,14 @@ class Split:
     @property
     def can_score(self) -> bool:
         """A split that is all labelled has been checked for enough people when it was made."""
-        labelled = self.rows.person_id.notna().all()
-        return bool(labelled) or self.people_with_a_match(self.scored_subsets) >= MIN_PEOPLE
+        return (
+            all_labelled(self.rows) or self.people_with_a_match(self.scored_subsets) >= MIN_PEOPLE
+        )
 
     @property
     def supports_the_baseline(self) -> bool:
         """Whether there are labelled people for a metric learner to learn from and be scored on."""
-        if self.rows.person_id.notna().all():
+        if all_labelled(self.rows):
             return True
         return self.can_score and self.people_with_a_match(["train"]) >= MIN_PEOPLE
 
@@ -85,6 +88,15 @@ class Split:
         header = read_header(path)
         protocol, different = Protocol(**header["protocol"]), header.get("different", [])
         return cls(typed(pd.read_parquet(path)), protocol, header["refit"], different)
+
+
+def is_reviewed(people: "pd.Series[str]") -> "pd.Series[bool]":
+    return people.astype("str").str.startswith(REVIEWED)
+
+
+def all_labelled(rows: pd.DataFrame) -> bool:
+    """By the source. A review may have linked every track, and still have found few people."""
+    return bool((rows.person_id.notna() & ~is_reviewed(rows.person_id)).all())
 
 
 def hash_fraction(name: str, purpose: str) -> float:

@@ -10,15 +10,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from reid.people.decisions import REFERENCE_LENGTH, references
+from reid.people.lineage import Lineage, hashed
 from reid.storage.files import read_json, write_json
 from reid.storage.versions import stamped, unstamped
 
 FILE = "trained_on.json"
+VERSION = 2  # Version 1 has the ids in the clear.
 
 
 @dataclass(frozen=True)
 class Seen:
-    """One source's people, as DATASET/ID, their images' digests, and the digests of its places."""
+    """The digests of one source's people as DATASET/ID, of their images, and of its places."""
 
     people: frozenset[str]
     images: frozenset[str]
@@ -30,7 +33,10 @@ class Seen:
 
 @dataclass(frozen=True)
 class TrainedOn:
+    """`later` holds references of images, and is not written."""
+
     sources: tuple[Seen, ...] = ()
+    later: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, rows: pd.DataFrame, dataset: str, places: Iterable[str] = ()) -> "TrainedOn":
@@ -53,6 +59,16 @@ class TrainedOn:
         known = frozenset(places)
         return TrainedOn(tuple(Seen(s.people, s.images, s.places or known) for s in self.sources))
 
+    @property
+    def references(self) -> set[str]:
+        return {image[:REFERENCE_LENGTH] for source in self.sources for image in source.images}
+
+    def through(self, lineage: Lineage) -> "TrainedOn":
+        """With the crops that have taken the place of its own, when footage was cut anew."""
+        if lineage.steps.empty:
+            return self
+        return TrainedOn(self.sources, frozenset(lineage.descendants(self.references)))
+
     def knows(
         self, rows: pd.DataFrame, dataset: str, places: Collection[str] = ()
     ) -> "pd.Series[bool]":
@@ -60,7 +76,7 @@ class TrainedOn:
 
         `rows` must be all of one source, so that any image which it shares is found.
         """
-        seen = pd.Series(False, rows.index)
+        seen = references(rows).isin(self.later)
         for source in self.sources:
             if source.is_same_source(rows.digest, places):
                 seen |= _qualified(rows, dataset).isin(source.people)
@@ -77,12 +93,18 @@ class TrainedOn:
             images += sorted(source.images)
             ends = {"people_end": len(people), "images_end": len(images)}
             sources.append({"places": sorted(source.places), **ends})
-        write_json(folder / FILE, stamped({"people": people, "images": images, "sources": sources}))
+        write_json(
+            folder / FILE,
+            stamped({"people": people, "images": images, "sources": sources}, VERSION),
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "TrainedOn":
-        fields = unstamped(read_json(folder / FILE), folder / FILE)
+        stored = read_json(folder / FILE)
+        fields = unstamped(stored, folder / FILE, VERSION)
         people, images = fields["people"], fields["images"]
+        if stored["format_version"] == 1:
+            people = hashed(pd.Series(people, dtype="str")).tolist()
         whole = {"places": [], "people_end": len(people), "images_end": len(images)}
         sources, people_start, images_start = [], 0, 0
         for source in fields.get("sources", [whole]):
@@ -93,5 +115,11 @@ class TrainedOn:
         return cls(tuple(sources))
 
 
+def hash_ids(folder: Path) -> None:
+    """Rewrite a model's file of version 1."""
+    if read_json(folder / FILE)["format_version"] == 1:
+        TrainedOn.read(folder).write(folder)
+
+
 def _qualified(rows: pd.DataFrame, dataset: str) -> "pd.Series[str]":
-    return dataset.split("-")[0] + "/" + rows.person_id
+    return hashed(dataset.split("-")[0] + "/" + rows.person_id.astype("str"))

@@ -8,6 +8,7 @@ from reid.data.features import FeatureTable
 from reid.data.tracks import Pairs, Tracks
 from reid.evaluation.neighbours import nearest
 from reid.evaluation.suspects import suspects
+from reid.people.holding import reserved_footage
 from reid.training.linking import likeness, track_vectors
 
 MOST_OF_A_KIND = 1000
@@ -22,8 +23,14 @@ def propose(table: FeatureTable, different: Pairs, link_threshold: float) -> pd.
     doubtful: best matches whose likeness is nearest to the threshold at which training links them.
     twins: two ids that look like one person.
     stray: the first image looks like the second's person, and is labelled as another.
+
+    Links within reserved footage come first, because they make the gate. None leads out of it,
+    since a model has trained on the other side.
     """
-    parts = [_links(table, different, link_threshold), _mistakes(table)]
+    reserved = reserved_footage(table.rows)
+    reserved |= table.rows.person_id.isin(table.rows.person_id[reserved].dropna())
+    pools = [table.take(mask.to_numpy()) for mask in (reserved, ~reserved) if mask.any()]
+    parts = [*(_links(pool, different, link_threshold) for pool in pools), _mistakes(table)]
     return pd.DataFrame([row for part in parts for row in part], columns=list(COLUMNS)).astype(
         COLUMNS
     )

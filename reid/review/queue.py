@@ -6,26 +6,27 @@ would flatter it at the gate. The models therefore take turns.
 
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from reid.data.datasets.custom.reviewing import apply_verdicts
 from reid.data.datasets.custom.splitting import person_subsets
-from reid.data.decisions import (
-    Decision,
-    Verdict,
-    append_decision,
-    read_decisions,
-    references,
-    standing_verdicts,
-)
-from reid.data.identities import read_identities
 from reid.data.image_table import ImageTable
 from reid.data.times import time_text
 from reid.data.tracks import unit_names
 from reid.errors import ReidError
+from reid.people.decisions import (
+    Decision,
+    Verdict,
+    append_decisions,
+    read_decisions,
+    references,
+    standing_verdicts,
+)
+from reid.people.history import History
+from reid.people.identifying import People, described, identify, question
+from reid.record.archive import Archive
 from reid.workspace.paths import Workspace
 
 KINDS = {"likely": ("likely",), "doubtful": ("doubtful",), "mistakes": ("twins", "stray")}
@@ -34,12 +35,13 @@ PICTURES_A_SIDE = 6
 
 @dataclass(frozen=True)
 class _Loaded:
-    """`rows` are indexed by reference, and `stamp` tells the files that they were read from."""
+    """`rows` have their source's labels, and `stamp` tells the files that they were read from."""
 
     stamp: Any
     rows: pd.DataFrame
+    history: History
     proposals: pd.DataFrame
-    tables: list[ImageTable]
+    images: ImageTable
 
 
 class ReviewQueue:
@@ -50,26 +52,36 @@ class ReviewQueue:
         self._lock = threading.Lock()
         self._loaded: _Loaded | None = None
 
+    def people(self) -> People:
+        """Who is who, with every decision up to now."""
+        loaded, decisions = self._load(), read_decisions(self.workspace.decision_logs)
+        return identify(loaded.rows, replace(loaded.history, decisions=decisions))
+
     def next_question(self, kind: str) -> dict[str, Any]:
         """The first open question of a kind, if any, with the counts that the page shows."""
-        loaded, decisions = self._load(), read_decisions(self.workspace.decision_logs)
-        rows, _, _ = apply_verdicts(loaded.rows, decisions)
-        verdicts = standing_verdicts(decisions)
-        still_open = _open_questions(loaded.proposals, unit_names(rows), verdicts)
+        people = self.people()
+        rows = people.rows.set_index(references(people.rows).rename(None))
+        rows = rows[~rows.index.duplicated()]
+        verdicts = standing_verdicts(read_decisions(self.workspace.decision_logs))
+        still_open = _open_questions(self._load().proposals, unit_names(rows), people.settled)
         own = still_open[still_open.kind.isin(KINDS[kind])]
         return {
             "question": _question(own.iloc[0], rows) if len(own) else None,
             "open": {name: int(still_open.kind.isin(kinds).sum()) for name, kinds in KINDS.items()},
             "decided": len(verdicts),
+            "unplaced": len(people.unplaced),
             "last": verdicts[-1].id if verdicts else None,
             "people": Counter(person_subsets(rows).values()),
         }
 
     def decide(self, verdict: Verdict, first: str, second: str, alone: bool) -> str:
         """Returns the decision's id, once it is on the disk."""
-        if not {first, second} <= set(self._load().rows.index):
+        rows = self._load().rows
+        if references(rows)[references(rows).isin([first, second])].nunique() < len(
+            {first, second}
+        ):
             raise ReidError("One of these images is no longer in the workspace. Reload the page.")
-        return self._append(Decision(verdict, first, second, alone))
+        return self._append(described(Decision(verdict, first, second, alone), rows))
 
     def undo(self, decision_id: str) -> None:
         verdicts = standing_verdicts(read_decisions(self.workspace.decision_logs))
@@ -79,37 +91,30 @@ class ReviewQueue:
 
     def picture(self, reference: str) -> bytes:
         loaded = self._load()
-        row = loaded.rows[loaded.rows.index == reference]
-        for table in loaded.tables:
-            if len(row) and row.digest.isin(table.index.digest).all():
-                [(_, [file])] = table.read(row)
-                return file
+        for _, [file] in loaded.images.read(loaded.rows[references(loaded.rows) == reference][:1]):
+            return file
         raise ReidError("There is no such image.")
 
     def _append(self, decision: Decision) -> str:
         with self._lock:
-            append_decision(self.workspace.new_decisions, decision)
+            append_decisions(self.workspace.new_decisions, [decision])
         return decision.id
 
     def _load(self) -> _Loaded:
-        spaces = [
-            space for space in (self.workspace, self.workspace.night) if space.identities.exists()
-        ]
-        spaces.sort(key=lambda space: space.identities.stat().st_mtime_ns, reverse=True)
+        archive, spaces = Archive(self.workspace), (self.workspace, self.workspace.night)
         proposals = [space.proposals for space in spaces if space.proposals.exists()]
-        files = [space.identities for space in spaces] + proposals
-        stamp = [(file, file.stat().st_ino, file.stat().st_mtime_ns) for file in files]
+        proposals.sort(key=lambda file: file.stat().st_mtime_ns, reverse=True)
+        watched = [*proposals, archive.folder, archive.images().folder, self.workspace.data]
+        stamp = [file.exists() and file.stat().st_ctime_ns for file in watched]
         with self._lock:
-            if self._loaded and (self._loaded.stamp == stamp or not spaces):
+            if self._loaded and self._loaded.stamp == stamp:
                 return self._loaded
-            if not spaces:
+            if not archive.state:
                 raise ReidError("There is nothing to review yet. Run `dvc repro` first.")
-            rows = read_identities(spaces[0].identities).drop_duplicates("digest")
-            tables = [ImageTable(space.images) for space in spaces]
+            record, history = archive.record(), archive.history()
+            rows = record.without(record.forgotten(history)).current()
             pooled = _pooled([pd.read_parquet(file) for file in proposals])
-            self._loaded = _Loaded(
-                stamp, rows.set_index(references(rows).rename(None)), pooled, tables
-            )
+            self._loaded = _Loaded(stamp, rows, history, pooled, archive.images())
             return self._loaded
 
 
@@ -125,21 +130,18 @@ def _pooled(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _open_questions(
-    proposals: pd.DataFrame, units: "pd.Series[str]", verdicts: list[Decision]
+    proposals: pd.DataFrame, units: "pd.Series[str]", settled: set[frozenset[str]]
 ) -> pd.DataFrame:
     """Those whose two sides are not one person by now, and have had no verdict."""
-    unit = units.to_dict()
-
-    def about(first: str, second: str, alone: bool) -> frozenset[str | None]:
-        return frozenset([first if alone else unit.get(first), unit.get(second)])
-
-    settled = {about(verdict.first, verdict.second, verdict.alone) for verdict in verdicts}
-    wanted = []
+    unit = units[units.index.isin([*proposals["first"], *proposals["second"]])].to_dict()
+    wanted, asked = [], set(settled)
     for kind, first, second in proposals[["kind", "first", "second"]].itertuples(index=False):
-        question = about(first, second, kind == "stray")
-        sides = {unit.get(first), unit.get(second)}
-        wanted.append(None not in sides and len(sides) == 2 and question not in settled)
-        settled.add(question)
+        if first not in unit or second not in unit or unit[first] == unit[second]:
+            wanted.append(False)
+            continue
+        about = question(first if kind == "stray" else unit[first], unit[second])
+        wanted.append(about not in asked)
+        asked.add(about)
     return proposals.loc[wanted]
 
 

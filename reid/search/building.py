@@ -1,11 +1,15 @@
 """Making and extending a gallery: a feature table that knows its images' files and its model.
 
-Its rows have the `source` that they came from, and the `given_subset` that the source gave them.
-Its notes hold each source's layout, the calibration of its verdicts, and perhaps its `keep_days`.
+Its rows have the `source` that they came from, and the `given_subset`, `given_person` and
+`given_track` that the source gave them. Its notes hold each source's layout, the calibration of its
+verdicts, and perhaps its `keep_days`.
 """
 
+import glob
 import hashlib
 import logging
+import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -21,11 +25,16 @@ from reid.errors import ReidError
 from reid.evaluation.calibration import Calibration
 from reid.models.embedding import Model, embed_all
 from reid.models.trained_on import TrainedOn
+from reid.search.expiry import expired
 from reid.search.index import remove_index
-from reid.storage.files import atomic
+from reid.storage.digests import file_digest
+from reid.storage.files import PARTIAL_PREFIX, atomic
 from reid.storage.permissions import closed_bits, restrict
 
 log = logging.getLogger(__name__)
+# A source may lose this share of its images, or so few, without a question.
+MOST_LOST, FEW_LOST = 0.2, 10
+CACHE = ".reid/embedded"
 
 
 def embed_rows(rows: pd.DataFrame, protocol: Protocol, model: Model, uri: str) -> FeatureTable:
@@ -34,10 +43,20 @@ def embed_rows(rows: pd.DataFrame, protocol: Protocol, model: Model, uri: str) -
     return FeatureTable(rows.reset_index(drop=True), vectors, protocol, origin)
 
 
-def extended(gallery: FeatureTable, rows: pd.DataFrame, source: str, model: Model) -> FeatureTable:
+def as_given(rows: pd.DataFrame, source: str) -> pd.DataFrame:
+    given = {"given_person": rows.person_id, "given_track": rows.track_id}
+    subset = rows.subset.astype("str").fillna("gallery")
+    return rows.assign(source=source, given_subset=subset, **given)
+
+
+def extended(
+    gallery: FeatureTable, rows: pd.DataFrame, source: str, model: Model, force: bool = False
+) -> FeatureTable:
     """The gallery with `rows` as the present content of `source`. Only new bytes are embedded."""
     require_same_model(gallery, model)
     replaced = _replaced(gallery.rows, rows, source)
+    if not force:
+        _require_few_lost(gallery.rows[replaced], rows, source)
     _tell_changes(gallery.rows[replaced], rows)
     kept = gallery.take(~replaced.to_numpy())
     rows = rows.assign(
@@ -63,10 +82,21 @@ def _replaced(old: pd.DataFrame, new: pd.DataFrame, source: str) -> "pd.Series[b
     return own | inside | old.path.isin(new.path) | moved
 
 
+def _require_few_lost(old: pd.DataFrame, new: pd.DataFrame, source: str) -> None:
+    """Files may be missing for a moment, while they are copied or a disk is away."""
+    old = old[old.cut.isna()]
+    lost = int((~old.digest.isin(new.digest) & ~old.path.isin(new.path)).sum())
+    if lost > max(MOST_LOST * len(old), FEW_LOST):
+        raise ReidError(
+            f"{lost} of the gallery's {len(old)} images of {source} are gone from it. If that is "
+            "meant, add --force."
+        )
+
+
 def _tell_changes(old: pd.DataFrame, new: pd.DataFrame) -> None:
     gone = old[~old.digest.isin(new.digest)]
     known = new[new.digest.isin(old.digest)]
-    before = set(zip(old.digest, old.path, old.person_id.fillna(""), strict=True))
+    before = set(zip(old.digest, old.path, old.given_person.fillna(""), strict=True))
     after = set(zip(known.digest, known.path, known.person_id.fillna(""), strict=True))
     example = f", such as {gone.image_id.iloc[0]}" if len(gone) else ""
     counts = len(new) - len(known), len(after - before), len(gone), example
@@ -105,22 +135,27 @@ def calibration_of(gallery: FeatureTable) -> Calibration:
 
 
 def write_gallery(gallery: FeatureTable, path: Path) -> FeatureTable:
-    """Calibrated for what it now holds, and no more readable than its images."""
+    """Calibrated for what it now holds, and no more readable than its images. Hold its lock."""
     notes = {name: value for name, value in gallery.notes.items() if name != "calibration"}
     notes["calibration"] = asdict(calibration_of(replace(gallery, notes=notes)))
     if notes["calibration"]["people"] < 2:  # The distance to a stranger would be infinite.
         notes["calibration"] = asdict(Calibration([], [], 0, 0, len(gallery)))
     gallery = replace(gallery, notes=notes)
+    for stranded in path.parent.glob(f"{PARTIAL_PREFIX}*/{glob.escape(path.name)}"):
+        shutil.rmtree(stranded.parent)
+    # The own gallery lies in a folder that is closed like its source.
+    shown = [] if "record" in notes else [*gallery.rows.path.tolist(), *notes.get("layouts", {})]
     with atomic(path) as partial:
         gallery.write(partial)
-        restrict([partial], closed_bits(map(Path, {*gallery.rows.path, *notes.get("layouts", {})})))
+        restrict([partial], closed_bits(shown))
     remove_index(path)  # It holds the vectors of rows that may be gone now.
     return gallery
 
 
-def require_no_loss(path: Path, rows: pd.DataFrame) -> None:
-    old = pd.read_parquet(path, columns=["digest"]).digest
-    if lost := int((~old.isin(rows.digest)).sum()):
+def require_no_loss(path: Path, rows: pd.DataFrame, keep_days: float | None) -> None:
+    old = upgraded(FeatureTable.read(path, vectors=False)).rows
+    old = old[~expired(old, keep_days)] if keep_days and "modified" in old else old
+    if lost := int((~old.digest.isin(rows.digest)).sum()):
         raise ReidError(
             f"{path} holds {lost} images that this source does not. Add to it with --extend, or "
             "replace it with --force."
@@ -136,21 +171,50 @@ def require_same_model(gallery: FeatureTable, model: Model) -> None:
         )
 
 
-def read_gallery(path: Path) -> FeatureTable:
-    gallery = FeatureTable.read(path)
+def read_gallery(path: Path, vectors: bool = True) -> FeatureTable:
+    gallery = FeatureTable.read(path, vectors)
     if "uri" not in gallery.model or "path" not in gallery.rows:
         raise ReidError(f"{path} does not record its model and files. Make it with `reid embed`.")
-    return upgraded(gallery)
+    gallery, cache = upgraded(gallery), path.absolute().parent / CACHE
+    paths = gallery.rows.path
+    if cache.is_dir():  # Its cut and unpacked images have moved with it, or been copied.
+        inside = paths.str.extract(f"/{re.escape(CACHE)}/(.*)")[0]
+        paths = (f"{cache}/" + inside.astype("str")).fillna(paths)
+    return replace(gallery, rows=gallery.rows.assign(path=paths))
 
 
 def upgraded(table: FeatureTable) -> FeatureTable:
-    """A gallery of version 0.2 recorded no sources, no subsets that they gave, and no times."""
-    if "uri" not in table.model or "modified" in table.rows:
+    """With the columns that the galleries of earlier releases lack."""
+    if "uri" not in table.model or "given_person" in table.rows:
         return table
-    rows = typed(table.rows).assign(modified=modification_times(table.rows.path))
+    rows = typed(table.rows)
+    if "modified" not in rows:
+        rows = rows.assign(modified=modification_times(rows.path))
     if "given_subset" not in rows:
         rows = rows.assign(source="", given_subset=rows.subset.replace("train", "gallery"))
-    return replace(table, rows=rows)
+    cut = rows.path.str.extract(f"/{re.escape(CACHE)}/.*/videos/[^/]+/([^/]+)/")[0].astype("str")
+    rows = rows.assign(given_person=rows.person_id, given_track=rows.track_id, size=0, mtime_ns=0)
+    return replace(table, rows=rows.assign(cut=cut, box=pd.Series(dtype="str")))
+
+
+def still_there(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether each row's file is the one that was embedded. The others are named."""
+
+    def is_same(path: Path, digest: str) -> bool:
+        return path.is_file() and file_digest(path) == digest
+
+    there = pd.Series(list(map(is_same, map(Path, rows.path), rows.digest)), rows.index, bool)
+    if len(rows) and not there.any():
+        raise ReidError(f"All the gallery's files are gone, such as {rows.path.iloc[0]}.")
+    for folder, lost in rows.path[~there].groupby(rows.source):
+        where = f" of {folder}" if folder else ""
+        log.warning(
+            "%d images%s are gone, and leave the gallery, such as %s",
+            len(lost),
+            where,
+            lost.iloc[0],
+        )
+    return there
 
 
 def _files(rows: pd.DataFrame) -> Iterator[tuple[list[int], list[bytes]]]:

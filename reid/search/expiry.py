@@ -5,8 +5,7 @@ import time
 import pandas as pd
 
 from reid.data.tracks import FIRST_DATE
-
-DAY = 24 * 60 * 60
+from reid.record.state import DAY
 
 
 def expired(rows: pd.DataFrame, keep_days: float) -> "pd.Series[bool]":

@@ -1,6 +1,6 @@
 """A gallery and its model in memory, for many searches."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -48,8 +48,18 @@ Query = Picture | Sequence[Picture] | Track | Stored
 class LoadedGallery:
     """It does not change after it is made, so several threads may search it at once."""
 
-    def __init__(self, table: FeatureTable, model: Model, index: Any = None) -> None:
-        """`index` is a FAISS index of the table's searchable rows, for approximate search."""
+    def __init__(
+        self,
+        table: FeatureTable,
+        model: Model,
+        index: Any = None,
+        files: Callable[[pd.DataFrame], list[str]] | None = None,
+    ) -> None:
+        """`index` is a FAISS index of the table's searchable rows, for approximate search.
+
+        `files` gives the files of some rows, for a gallery that does not have them all in `path`.
+        """
+        self._files = files
         require_same_model(table, model)
         self.model, self.uri, self._index = model, table.model["uri"], index
         self._calibration, self._keep_days = calibration_of(table), table.notes.get("keep_days")
@@ -96,7 +106,12 @@ class LoadedGallery:
         return Answer(name, match, hits, self.uri, len(self), threshold, false_match_rate)
 
     def path_of(self, image_id: str) -> Path:
-        return Path(self.table.rows.path.iloc[self._row_of(image_id)])
+        return Path(self._paths([self._row_of(image_id)])[0])
+
+    def _paths(self, rows: Sequence[int]) -> list[str]:
+        if self._files:
+            return self._files(self.table.rows.iloc[list(rows)])
+        return [self._columns["path"][row] for row in rows]
 
     def _threshold(self, rate: float) -> Threshold | None:
         if not 0 < rate < 1:
@@ -108,9 +123,15 @@ class LoadedGallery:
         return {image_id: row for row, image_id in enumerate(self.table.rows.image_id)}
 
     def _row_of(self, image_id: str) -> int:
-        if image_id not in self._rows_by_id:
+        row = self._rows_by_id.get(image_id)
+        if row is None or not self._allowed_by_age(self.table.rows.iloc[[row]]).all():
             raise ReidError(f"The gallery has no image {image_id}.")
-        return self._rows_by_id[image_id]
+        return row
+
+    def _allowed_by_age(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
+        if self._keep_days:
+            return ~expired(rows, self._keep_days).to_numpy()
+        return np.ones(len(rows), bool)
 
     def _read_query(self, query: Query) -> tuple[str, Floats, list[int]]:
         """Its name, its vectors, and its own rows in the gallery."""
@@ -119,7 +140,7 @@ class LoadedGallery:
             return str(self.path_of(query.image_id)), self._vectors[own], own
         if isinstance(query, Track):
             own = self._rows_of_track(query)
-            return self.table.rows.path.iloc[own[0]], self._vectors[own], own
+            return self._paths(own[:1])[0], self._vectors[own], own
         pictures = cast(Sequence[Picture], [query] if is_one_picture(query) else query)
         if not len(pictures):
             raise ReidError("A query needs at least one image.")
@@ -129,6 +150,7 @@ class LoadedGallery:
     def _rows_of_track(self, track: Track) -> list[int]:
         rows = self.table.rows
         rows = rows[(rows.track_id == track.track_id) | (track_names(rows) == track.track_id)]
+        rows = rows[self._allowed_by_age(rows)]
         if track.camera_id is not None:
             rows = rows[rows.camera_id == track.camera_id]
         names = list(track_names(rows).unique())
@@ -140,9 +162,8 @@ class LoadedGallery:
     def _allowed(
         self, cameras: Collection[str] | None, since: Moment | None, until: Moment | None
     ) -> NDArray[np.bool_]:
-        rows, allowed = self.table.rows, np.ones(len(self), bool)
-        if self._keep_days:
-            allowed &= ~expired(rows, self._keep_days).to_numpy()
+        rows = self.table.rows
+        allowed = self._allowed_by_age(rows)
         if cameras:
             wanted = [cameras] if isinstance(cameras, str) else list(map(str, cameras))
             for camera in wanted:
@@ -203,10 +224,11 @@ class LoadedGallery:
         sizes = np.ones(len(found), int)
         if by != "image":
             sizes = np.bincount(self._groups[by][allowed], minlength=1)[self._groups[by][found]]
-        hits = []
+        hits, paths = [], self._paths(found.tolist())
         for n, (row, distance) in enumerate(zip(found, distances.tolist(), strict=True)):
             cells: dict[str, Any] = {name: column[row] for name, column in self._columns.items()}
             cells = {name: None if pd.isna(cell) else cell for name, cell in cells.items()}
+            cells["path"] = paths[n]
             match = distance < threshold.distance if threshold else None
             hits.append(Hit(n + 1, distance=distance, match=match, images=int(sizes[n]), **cells))
         return hits

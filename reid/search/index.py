@@ -43,7 +43,9 @@ def stored_index(gallery: Floats, file: Path) -> Any:
         with atomic(path) as partial:
             faiss.write_index(build_index(gallery), str(partial))
             restrict([partial], closed_bits([file]))
-    return faiss.read_index(str(path))
+    index = faiss.read_index(str(path))
+    # Somebody may have been forgotten since the file was written.
+    return index if index.ntotal == len(gallery) else build_index(gallery)
 
 
 def remove_index(file: Path) -> None:

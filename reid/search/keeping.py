@@ -1,27 +1,34 @@
 """Gallery files over time: embedding into one, moving it to another model, and opening it."""
 
 import logging
+import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock
 
-from reid.data.decisions import is_forgotten, read_decisions
 from reid.data.features import FeatureTable
+from reid.data.listing import erase_copies, stamps_of
 from reid.data.sources.archives import absolute_source, place_of
+from reid.data.sources.video.folder import VIDEO, cut_folders
 from reid.errors import ReidError
 from reid.models.card import CARD, ModelCard
 from reid.models.embedding import Model
+from reid.record.archive import Archive, home_dataset
+from reid.record.browsing import Browsed, browse, browse_record
 from reid.search import building
 from reid.search.expiry import expired
+from reid.search.people import as_decided, decided, forgotten_rows, with_people
 from reid.search.sidecar import open_sidecar, write_sidecar
+from reid.settings.dataset import DatasetSettings
 from reid.storage.digests import digest_of
-from reid.storage.files import write_json
 from reid.storage.permissions import PRIVATE, restrict
 from reid.storage.tables import read_header
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, Named, named_model, warn_if_rolled_back
+from reid.workspace.galleries import is_gallery, list_gallery
 from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
@@ -39,47 +46,77 @@ def embed_source(
     keep_days: float | None,
     device: str,
 ) -> FeatureTable:
-    from reid.data.browsing import browse
-
     if output.exists() and "model" not in read_header(output):
         raise ReidError(f"{output} is not a feature table of ours, so it is not overwritten.")
     if keep_days is not None and not keep_days > 0:
         raise ReidError("A gallery must keep its images for more than 0 days.")
-    header = read_header(output) if extend and output.exists() else {}
-    model = model or header.get("model", {}).get("uri", CHAMPION)
-    with named_model(Store(workspace), model, device) as named, gallery_lock(output):
-        old = building.read_gallery(output) if header else None
-        notes = dict(old.notes) if old else {}
-        layouts, source = notes.get("layouts", {}), absolute_source(source)
-        # Part of a folder is read with the rest of it, since the layout starts at the top.
-        source = next((known for known in layouts if source.startswith(f"{known}/")), source)
-        usual = next((text for text in layouts.values() if text and "{person" in text), None)
-        cache = source_cache(output, source)
-        try:
-            known = set(old.rows.digest) if old else ()
-            found = browse(source, cache, known, layout or layouts.get(source), usual)
-        finally:
-            restrict([cache], PRIVATE)
-        notes["layouts"] = layouts | {source: found.layout}
-        if keep_days:
+    source = absolute_source(source)
+    recorded = layout in (None, VIDEO) and _take_in_own_videos(workspace, source)
+    # The lock comes first, because a server may be moving the gallery to another model.
+    with gallery_lock(output):
+        header = read_header(output) if output.exists() else {}
+        _require_not_own(header.get("notes", {}))
+        old = building.read_gallery(output) if extend and header else None
+        notes = dict(old.notes) if old is not None else {}
+        if keep_days := keep_days or header.get("notes", {}).get("keep_days"):
             notes["keep_days"] = keep_days
-        rows = found.rows.assign(source=source, given_subset=found.rows.subset.fillna("gallery"))
-        rows = _still_wanted(rows, workspace, source, notes.get("keep_days"))
-        if old:
-            table = building.extended(old, rows, source, named.model)
-        else:
-            if output.exists() and not force:
-                building.require_no_loss(output, rows)
-            table = building.embed_rows(rows, found.protocol, named.model, named.uri)
-        return _save(replace(table, notes=notes), named, output, workspace)
+        model = model or (old.model["uri"] if old is not None else CHAMPION)
+        with named_model(Store(workspace), model, device) as named:
+            layouts = notes.get("layouts", {})
+            # Part of a folder is read with the rest of it, since the layout starts at the top.
+            source = next((known for known in layouts if source.startswith(f"{known}/")), source)
+            cache = source_cache(output, source)
+            try:
+                if recorded:
+                    found = browse_record(Archive(workspace), source, cache)
+                else:
+                    usual = next((x for x in layouts.values() if x and "{person" in x), None)
+                    stamps = stamps_of(old.rows) if old is not None else {}
+                    found = browse(source, cache, stamps, layout or layouts.get(source), usual)
+            finally:
+                restrict([cache], PRIVATE)
+            notes["layouts"] = layouts | {source: found.layout}
+            rows = building.as_given(found.rows, source)
+            if old is not None:
+                rows = pd.concat([rows, _of_deleted_videos(old, source, found)], ignore_index=True)
+            rows = _still_wanted(rows, workspace, cache, keep_days)
+            if old is not None:
+                table = building.extended(
+                    _unexpired(replace(old, notes=notes)), rows, source, named.model, force
+                )
+            else:
+                if header and not force:
+                    building.require_no_loss(output, rows, keep_days)
+                table = building.embed_rows(rows, found.protocol, named.model, named.uri)
+            if workspace.params.exists() or Store(workspace).database.exists():
+                list_gallery(workspace, output)
+            table = save_gallery(replace(table, notes=notes), named, output, workspace)
+            _drop_unused_crops(output, cache, found)
+            return table
 
 
 def reembed_gallery(workspace: Workspace, path: Path, model: str, device: str) -> FeatureTable:
-    read_header(path)
-    with named_model(Store(workspace), model, device) as named, gallery_lock(path):
-        old = _unexpired(building.read_gallery(path))
-        table = building.embed_rows(old.rows, old.protocol, named.model, named.uri)
-        return _save(replace(table, notes=old.notes), named, path, workspace)
+    """Images whose files are gone are named, and leave the gallery."""
+    _require_not_own(read_header(path).get("notes", {}))
+    with gallery_lock(path):
+        old = _unexpired(building.read_gallery(path, vectors=False))
+        rows = old.rows[building.still_there(old.rows)]
+        with named_model(Store(workspace), model, device) as named:
+            table = building.embed_rows(rows, old.protocol, named.model, named.uri)
+            if workspace.params.exists() or Store(workspace).database.exists():
+                list_gallery(workspace, path)
+            return save_gallery(replace(table, notes=old.notes), named, path, workspace)
+
+
+def open_gallery(workspace: Workspace, path: Path) -> FeatureTable:
+    """With what the workspace's reviewers have decided since it was written."""
+    table, archive = building.read_gallery(path), Archive(workspace)
+    if not any(map(Path.exists, workspace.decision_logs)):
+        return table
+    history = archive.history()
+    if not history.decisions or table.notes.get("decided") == decided(history):
+        return table
+    return as_decided(table, archive.record(), history)
 
 
 def expire_gallery(path: Path, keep_days: float) -> tuple[int, int]:
@@ -110,7 +147,7 @@ def model_of(
 
 def source_cache(gallery: Path, source: str) -> Path:
     """Where an archive is unpacked, or a video's crops are kept, for this gallery."""
-    return gallery.absolute().parent / ".reid/embedded" / digest_of(source)[:16]
+    return gallery.absolute().parent / building.CACHE / digest_of(source)[:16]
 
 
 def gallery_lock(path: Path) -> FileLock:
@@ -118,12 +155,78 @@ def gallery_lock(path: Path) -> FileLock:
     return FileLock(path.parent / ".reid" / f"{path.name}.lock")
 
 
+def save_gallery(
+    table: FeatureTable, named: Named, path: Path, workspace: Workspace
+) -> FeatureTable:
+    """With who is who, and whom the model has trained on. Hold the gallery's lock."""
+    archive = Archive(workspace)
+    history = archive.history()
+    table = with_people(_unexpired(table), archive.record(), history)
+    seen = named.seen.through(history.lineage)
+    rows = building.with_subsets(table.rows, seen, table.protocol.dataset)
+    protocol = table.protocol
+    if (
+        rows.person_id.ne(rows.given_person)[rows.person_id.notna()].any()
+        and protocol.rule == "self"
+    ):
+        rule = "camera" if rows.camera_id.nunique() > 1 else "track"  # Reviewed tracks.
+        protocol = replace(protocol, name=f"cross-{rule}", rule=rule)
+    table = building.write_gallery(replace(table, rows=rows, protocol=protocol), path)
+    write_sidecar(path, named.place)
+    return table
+
+
+def _require_not_own(notes: dict[str, Any]) -> None:
+    if "record" in notes:
+        raise ReidError("That is the workspace's own gallery, which follows the champion.")
+
+
+def _take_in_own_videos(workspace: Workspace, source: str) -> bool:
+    """Whether these are the workspace's own videos, which are not cropped a second time."""
+    if not workspace.params.exists() or not Path(source).is_dir():
+        return False
+    dataset = home_dataset(workspace)
+    if (place_of(source), VIDEO) not in zip(dataset.places, dataset.settings.layouts, strict=True):
+        return False
+    Archive(workspace).take_in(dataset).require_usable()
+    return True
+
+
+def _of_deleted_videos(old: FeatureTable, source: str, found: Browsed) -> pd.DataFrame:
+    """A recorder deletes old video, whose crops stay for as long as the gallery keeps any."""
+    rows = old.rows[(old.rows.source == source) & old.rows.cut.notna()]
+    rows = rows[
+        ~rows.video.isin(found.videos)
+        & ~rows.video.isin(rows.video[rows.digest.isin(found.rows.digest)])
+    ]
+    rows = rows[~rows.image_id.isin(found.rows.image_id) & ~rows.path.str.contains("/record/")]
+    rows = rows.assign(person_id=rows.given_person, track_id=rows.given_track)
+    return rows[~expired(rows, old.notes.get("keep_days") or DatasetSettings().keep_days)]
+
+
+def _drop_unused_crops(gallery: Path, cache: Path, found: Browsed) -> None:
+    """Those that neither the source nor any of the galleries that share this cache still has."""
+    crops = [*cache.glob("record/*"), *cut_folders(cache)]
+    used = set(found.rows.path.tolist())
+    for path in filter(is_gallery, {gallery, *gallery.parent.glob("*.parquet")} if crops else ()):
+        used.update(building.read_gallery(path, vectors=False).rows.path.tolist())
+    used |= {path.rsplit("/", 2)[0] for path in used}
+    for unused in (path for path in crops if str(path) not in used):
+        if unused.is_file():
+            unused.unlink()
+        elif found.videos.isdisjoint(path.name for path in unused.iterdir()):
+            shutil.rmtree(unused)
+
+
 def _still_wanted(
-    rows: pd.DataFrame, workspace: Workspace, source: str, keep_days: float | None
+    rows: pd.DataFrame, workspace: Workspace, cache: Path, keep_days: float | None
 ) -> pd.DataFrame:
-    forgotten = is_forgotten(rows, read_decisions(workspace.decision_logs), [place_of(source)])
-    if forgotten.any():
+    archive = Archive(workspace)
+    history = archive.history()
+    history = replace(history, lineage=history.lineage.following(rows[:0], rows))
+    if (forgotten := forgotten_rows(rows, archive.record(), history)).any():
         log.info("leaving out %d images of people whom `reid forget` removed", forgotten.sum())
+        erase_copies(rows.path[forgotten], cache)
     rows = rows[~forgotten]
     if keep_days and (old := expired(rows, keep_days)).any():
         log.info("leaving out %d images that are over %g days old", old.sum(), keep_days)
@@ -134,14 +237,3 @@ def _still_wanted(
 def _unexpired(table: FeatureTable) -> FeatureTable:
     days = table.notes.get("keep_days")
     return table.take(~expired(table.rows, days).to_numpy()) if days else table
-
-
-def _save(table: FeatureTable, named: Named, path: Path, workspace: Workspace) -> FeatureTable:
-    table = _unexpired(table)
-    rows = building.with_subsets(table.rows, named.seen, table.protocol.dataset)
-    table = building.write_gallery(replace(table, rows=rows), path)
-    write_sidecar(path, named.place)
-    if workspace.params.exists() or Store(workspace).database.exists():
-        known = {*workspace.galleries(), path.resolve()}
-        write_json(workspace.shared("galleries.json"), sorted(map(str, known)))
-    return table

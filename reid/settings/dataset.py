@@ -23,6 +23,10 @@ class DatasetSettings(Section):
     """people; or hide the training people's ids, and train on tracks or on none, to measure that"""
     guard_seconds: NonNegativeFloat = 30
     """unlabelled tracks this near in time to a held-out person are kept out of training"""
+    keep_days: NonNegativeFloat = 30
+    """how old the crops of a deleted video may become; 0 removes them when the video goes"""
+    sample: PositiveInt = 50_000
+    """most unlabelled images that a run uses; past that it takes a sample, mostly of recent days"""
     splits: str | None = None
     """viper only: a JSON file of trials; without it they are drawn at random"""
     protocol: str | None = None
@@ -41,6 +45,11 @@ class DatasetSettings(Section):
     @property
     def local_sources(self) -> list[Path]:
         return [path for path in (Path(s).expanduser() for s in self.sources) if path.exists()]
+
+    @property
+    def retention(self) -> str:
+        until = f"they are {self.keep_days:g} days old" if self.keep_days else "the next run"
+        return f"The crops of a deleted video are kept until {until} (dataset.keep_days)."
 
     @property
     def layouts(self) -> list[str | None]:

@@ -1,6 +1,7 @@
 """Writing files whole or not at all."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -26,6 +27,35 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")
+        sync(partial)
+
+
+def sync(path: Path) -> None:
+    """Without this, a power cut just after a rename can leave the file empty."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """A hard link costs no space, and is safe because no file of ours is edited in place."""
+    if target.exists() and target.samefile(source):
+        return
+    with atomic(target) as partial:
+        try:
+            partial.hardlink_to(source.resolve())
+        except OSError:  # Some file systems have no hard links.
+            shutil.copyfile(source, partial)
+
+
+def link_folder(source: Path, target: Path) -> None:
+    """Make `target` hold the files of `source`, and no others."""
+    names = {file.relative_to(source) for file in source.rglob("*") if file.is_file()}
+    target.mkdir(parents=True, exist_ok=True)
+    for name in sorted(names):
+        link_or_copy(source / name, target / name)
+    for file in list(target.rglob("*")):
+        if not file.is_dir() and file.relative_to(target) not in names:
+            file.unlink()
 
 
 def write_json(path: Path, value: Any) -> None:

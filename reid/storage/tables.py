@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reid.errors import ReidError
-from reid.storage.files import atomic
+from reid.storage.files import atomic, sync
 from reid.storage.versions import stamped, unstamped
 
 HEADER_KEY = b"reidflow"
@@ -21,6 +21,7 @@ def write_table(path: Path, table: pa.Table, header: Mapping[str, Any], version:
     text = [field.name for field in table.schema if "string" in str(field.type)]
     with atomic(path) as partial:
         pq.write_table(table, partial, row_group_size=8192, use_dictionary=text)
+        sync(partial)
 
 
 def write_frame(path: Path, rows: pd.DataFrame, header: Mapping[str, Any]) -> None:

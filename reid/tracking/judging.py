@@ -1,14 +1,11 @@
 """The end of a night: register the challenger, judge it, and record the decision."""
 
-import os
-import shutil
-
 from reid.data.splits import MIN_PEOPLE, Split
 from reid.evaluation.gate import Decision, decide
 from reid.evaluation.results import MethodResult
 from reid.models.card import ModelCard
 from reid.settings.schema import NETWORK, Settings
-from reid.storage.files import atomic
+from reid.storage.files import atomic, link_folder
 from reid.tracking.champions import BY_HAND, DECISION, Registry
 from reid.tracking.rescoring import TooFewPeopleError, embed_unseen
 from reid.tracking.runs import Run
@@ -72,11 +69,4 @@ def _gate(night: Workspace, champion: int | None, settings: Settings) -> Decisio
 def _keep_data(night: Workspace, version: int) -> None:
     """Hard links to a champion's data cost no space, and outlast even `dvc gc`."""
     with atomic(night.shared("champions") / str(version)) as folder:
-        shutil.copytree(night.data, folder, copy_function=_link_or_copy)
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # Some file systems have no hard links.
-        shutil.copyfile(source, target)
+        link_folder(night.data, folder)

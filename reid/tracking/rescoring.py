@@ -8,6 +8,7 @@ from reid.data.splits import MIN_PEOPLE, TEST, Split
 from reid.errors import ReidError
 from reid.models.embedding import embed_all
 from reid.models.trained_on import TrainedOn
+from reid.people.history import History
 from reid.tracking.store import Store
 from reid.tracking.uris import named_model
 from reid.workspace.paths import Workspace
@@ -30,6 +31,7 @@ def embed_unseen(
         with named_model(Store(workspace), name, device) as named:
             opened.append(named.model)
             seen |= named.seen.assumed_at(places)
+    seen = seen.through(History.read([], workspace.snapshot).lineage)
     rows = split.select(0)
     subsets = ["gate"] if "gate" in set(rows.subset) else TEST
     held_out, known = rows.subset.isin(subsets), seen.knows(rows, split.protocol.dataset, places)

@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 from reid.data.datasets import open_dataset
-from reid.data.intake import make_split, take_in
-from reid.data.listing import Contents, read_from_disk
 from reid.data.sources.video.folder import ReadOptions
 from reid.errors import ReidError
+from reid.record.intake import take_in
+from reid.record.splitting import make_split
 from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
 from reid.storage.files import atomic
@@ -23,10 +23,10 @@ def fit_source(changes: Changes, output: Path) -> None:
         dataset = open_dataset(settings.dataset, ReadOptions(settings.video))
         intake = take_in(dataset, Path(scratch))
         intake.require_usable()
-        contents = Contents(intake.index, read_from_disk, intake.listing.test_people)
+        contents = intake.contents()
         split = make_split(dataset, contents, intake.official)
         rows = split.fitting(0, settings.train.refit).sort_values(["person_id", "digest"])
-        examples = Examples(rows, read_from_disk, split.protocol.dataset, tuple(dataset.places))
+        examples = Examples(rows, contents.read, split.protocol.dataset, tuple(dataset.places))
         start = Path(settings.train.start_from).expanduser() if settings.train.start_from else None
         fitted = fit(examples, settings.training, Path(scratch, "work"), start=start)
     with atomic(output) as folder:

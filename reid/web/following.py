@@ -1,12 +1,15 @@
-"""The gallery that is served. It follows its file, and the champion."""
+"""The gallery that is served. It follows its file, the reviews and the champion."""
 
 import logging
 import threading
 from pathlib import Path
 
 from reid.errors import explain
-from reid.search import building, keeping
+from reid.record.archive import Archive
+from reid.retention.watching import catch_up
+from reid.search import keeping
 from reid.search.gallery import LoadedGallery
+from reid.search.own_gallery import pictures_of, update_gallery, wanted_model
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, pinned, version_in
 from reid.workspace.paths import Workspace
@@ -22,7 +25,7 @@ class ServedGallery:
         self.workspace, self.path, self.device = workspace, path, device
         self.notice = ""
         self._stamp = self._file_stamp()
-        self.current = self._load()
+        self.current = self._load(None)
 
     def follow(self, stopping: threading.Event) -> None:
         pause = LOOK_SECONDS
@@ -37,25 +40,39 @@ class ServedGallery:
 
     def _catch_up(self) -> None:
         """A gallery of a model folder or of an ONNX file was chosen by hand, and stays on that."""
+        catch_up(self.workspace)
         self._reload_if_changed()
-        if version_in(self.current.uri) is None:
-            return
+        if "record" in self.current.table.notes:
+            self._follow_record()
+        elif version_in(self.current.uri) is not None:
+            self._follow_champion()
+        self._reload_if_changed()
+
+    def _follow_record(self) -> None:
+        model = wanted_model(self.workspace) or self.current.uri
+        taken_in = self.current.table.notes["record"] != Archive(self.workspace).state
+        if taken_in or model != self.current.uri:
+            self.notice = f"Bringing the gallery up to date, on {model}."
+            update_gallery(self.workspace, self.device, model)
+
+    def _follow_champion(self) -> None:
         if (champion := pinned(Store(self.workspace), CHAMPION)) != self.current.uri:
             self.notice = f"Moving to the new champion, {champion}."
             log.info("%s", self.notice)
             keeping.reembed_gallery(self.workspace, self.path, champion, self.device)
-            self._reload_if_changed()
 
     def _reload_if_changed(self) -> None:
         if (stamp := self._file_stamp()) != self._stamp:
-            self.current, self._stamp = self._load(), stamp
+            self.current, self._stamp = self._load(self.current), stamp
 
-    def _file_stamp(self) -> tuple[int, int] | None:
-        status = self.path.stat() if self.path.exists() else None
-        return (status.st_ino, status.st_mtime_ns) if status else None
+    def _file_stamp(self) -> list[tuple[int, int]]:
+        files = filter(Path.exists, [self.path, *self.workspace.decision_logs])
+        return [(status.st_ino, status.st_mtime_ns) for status in map(Path.stat, files)]
 
-    def _load(self) -> LoadedGallery:
-        table = building.read_gallery(self.path)
-        return LoadedGallery(
-            table, keeping.model_of(self.workspace, self.path, table, None, self.device)
-        )
+    def _load(self, before: LoadedGallery | None) -> LoadedGallery:
+        table = keeping.open_gallery(self.workspace, self.path)
+        if before is not None and before.model.card.digest == table.model["digest"]:
+            model = before.model
+        else:
+            model = keeping.model_of(self.workspace, self.path, table, None, self.device)
+        return LoadedGallery(table, model, files=pictures_of(table, self.path))

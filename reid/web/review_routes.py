@@ -5,7 +5,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from reid.data.decisions import Verdict
+from reid.people.decisions import Verdict
 from reid.review.queue import ReviewQueue
 from reid.web.search_routes import as_jpeg
 

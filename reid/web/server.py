@@ -12,11 +12,14 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from reid.errors import ReidError
+from reid.record.archive import Archive
 from reid.review.queue import ReviewQueue
+from reid.search.own_gallery import own_gallery, wanted_model
 from reid.web.following import ServedGallery
 from reid.web.guard import Guard
 from reid.web.review_routes import review_routes
 from reid.web.search_routes import search_routes
+from reid.workspace.galleries import galleries_of
 from reid.workspace.paths import Workspace
 
 HOST = "127.0.0.1"
@@ -25,8 +28,11 @@ STATIC = Path(__file__).with_name("static")
 
 def serve(workspace: Workspace, gallery: Path | None, port: int, device: str) -> None:
     """Until stopped. Without a gallery there is only the review page."""
-    if gallery is None:
-        gallery = max(workspace.galleries(), key=lambda path: path.stat().st_mtime, default=None)
+    if gallery is None and Archive(workspace).state and wanted_model(workspace):
+        gallery = own_gallery(workspace, device)
+    elif gallery is None:
+        made = galleries_of(workspace).present
+        gallery = max(made, key=lambda path: path.stat().st_mtime, default=None)
     if gallery is None and not workspace.params.exists():
         raise ReidError("There is nothing to serve here. Name a --gallery, or go to a workspace.")
     try:

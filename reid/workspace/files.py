@@ -51,7 +51,8 @@ stages:
     always_changed: true
     deps: [plan/download.json, data/videos.json]
     outs:
-      - data/images: {persist: true}
+      - data/images
+      - data/record: {cache: CACHE}
       - data/decisions.jsonl: {persist: true, cache: CACHE}
       - data/identities.parquet: {cache: CACHE}
       - data/dataset.json: {cache: CACHE}
@@ -82,10 +83,11 @@ CMC_PLOT = {
         "strokeDash": {"field": "rev", "type": "nominal"},
     },
 }
-# The digests of two files as version 0.2 wrote them.
+# The digests of two files as earlier releases wrote them.
 RELEASED = {
-    "dvc.yaml": "7fda62a42f409f92a170ac440d3d01d80bcf5e487cd539d828d9502724e509e1",
-    ".gitignore": "12193aa11c6f469104cf6460578aa4e8b57a123b45d2a8b92fd176f66746c267",
+    "7fda62a42f409f92a170ac440d3d01d80bcf5e487cd539d828d9502724e509e1": "dvc.yaml",
+    "cae48f70bb7e9b95e0aca25fb1a48a6e208e1c1ba3529f0c476f6a69f6ee4a62": "dvc.yaml",
+    "12193aa11c6f469104cf6460578aa4e8b57a123b45d2a8b92fd176f66746c267": ".gitignore",
 }
 
 
@@ -108,7 +110,7 @@ def workspace_files(changes: Changes) -> dict[str, str]:
 
 def upgrade_files(workspace: Workspace) -> None:
     """Replace the files of an earlier release, unless the user has edited them."""
-    for name, digest in RELEASED.items():
+    for digest, name in RELEASED.items():
         path = workspace.root / name
         if path.is_file() and file_digest(path) == digest:
             write_text(path, workspace_files({})[name])

@@ -10,7 +10,7 @@ from reid.errors import ReidError
 from reid.settings.loading import read_changes
 from reid.settings.recipes import Changes
 from reid.settings.training import names_a_file, names_a_uri
-from reid.storage.files import atomic, write_text
+from reid.storage.files import write_text
 from reid.workspace.checking import checked
 from reid.workspace.files import DVC_CONFIG, root_stages, workspace_files
 from reid.workspace.paths import Workspace
@@ -49,10 +49,6 @@ def prepare_child(child: Workspace, changes: Changes) -> None:
     files["dvc.yaml"] = root_stages(cached=not child.is_night)
     for name, text in files.items():
         write_text(child.root / name, text)
-    if child.is_night and home.images.is_dir() and not child.images.exists():
-        # Starting from the home's own shards lets both share them in DVC's cache.
-        with atomic(child.images) as folder:
-            shutil.copytree(home.images, folder)
 
 
 def anchored(changes: Changes, folder: Path) -> Changes:

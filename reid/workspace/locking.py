@@ -11,9 +11,13 @@ from reid.workspace.paths import STATE, Workspace
 log = logging.getLogger(__name__)
 
 
+def lock_of(workspace: Workspace) -> FileLock:
+    return FileLock(workspace.root / STATE / "lock")
+
+
 @contextmanager
 def workspace_lock(workspace: Workspace, say: Callable[[str], None] = log.info) -> Iterator[None]:
-    lock = FileLock(workspace.root / STATE / "lock")
+    lock = lock_of(workspace)
     try:
         lock.acquire(timeout=0)
     except Timeout:

@@ -88,9 +88,23 @@ class Workspace:
         return self.data / "splits.parquet"
 
     @property
+    def record(self) -> Path:
+        return self.shared("record")
+
+    @property
+    def snapshot(self) -> Path:
+        """The record's tables as the last run used them, which DVC versions."""
+        return self.data / "record"
+
+    @property
+    def review(self) -> Path:
+        """What the workspace remembers about who is who. DVC never touches it."""
+        return self.home / "review"
+
+    @property
     def new_decisions(self) -> Path:
-        """The log that the review page appends to, and that DVC never touches."""
-        return self.home / "review/decisions.jsonl"
+        """The log that the review page appends to."""
+        return self.review / "decisions.jsonl"
 
     @property
     def versioned_decisions(self) -> Path:
@@ -155,10 +169,19 @@ class Workspace:
         names = ("data", "features", "models", "results", "review", "mlruns", STATE, ".dvc/cache")
         return [self.home / name for name in names]
 
-    # Records
+    # Searching and erasing
 
-    def galleries(self) -> list[Path]:
-        """Those that were made here, and are still there."""
-        record = self.shared("galleries.json")
-        paths = map(Path, read_json(record)) if record.exists() else ()
-        return [path for path in paths if path.is_file()]
+    @property
+    def gallery(self) -> Path:
+        """The workspace's own."""
+        return self.shared("gallery") / "gallery.parquet"
+
+    @property
+    def shown(self) -> Path:
+        """Files for the crops that searches of the own gallery have found."""
+        return self.shared("shown")
+
+    @property
+    def swept(self) -> Path:
+        """Says how the stores stood when forgotten and expired people were last erased."""
+        return self.shared("swept.json")

@@ -8,9 +8,9 @@ from PIL import Image
 from scipy.io import savemat
 
 from reid.data.datasets import open_dataset, recognise
-from reid.data.intake import make_split, take_in
-from reid.data.listing import Contents, read_from_disk
 from reid.errors import ReidError
+from reid.record.intake import take_in
+from reid.record.splitting import make_split
 from reid.settings.dataset import DatasetSettings
 from tests.layouts import drawn
 
@@ -19,9 +19,7 @@ def prepared(tmp_path, **settings):
     dataset, cache = open_dataset(DatasetSettings(**settings)), tmp_path / "cache"
     intake = take_in(dataset, cache)
     intake.require_usable()
-    return make_split(
-        dataset, Contents(intake.index, read_from_disk, intake.listing.test_people), intake.official
-    )
+    return make_split(dataset, intake.contents(), intake.official)
 
 
 def people(split, trial, *subsets):

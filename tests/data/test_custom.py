@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from reid.data.checking import check_source
 from reid.data.datasets import open_dataset
 from reid.data.image_table import ImageTable
-from reid.data.intake import make_split, take_in
-from reid.data.listing import Contents, read_from_disk
 from reid.data.sources.video.folder import ReadOptions
 from reid.data.synthetic import draw_dataset
+from reid.record.checking import check_source
+from reid.record.intake import Past, take_in
+from reid.record.splitting import make_split
 from reid.settings.dataset import DatasetSettings
 from tests.layouts import drawn, lay_out
 
@@ -27,7 +27,7 @@ def source(crops, tmp_path):
 def split_of(source):
     intake = take_in(custom(source), source)
     intake.require_usable()
-    return make_split(custom(source), Contents(intake.index, read_from_disk), True)
+    return make_split(custom(source), intake.contents(), True)
 
 
 def subsets(source):
@@ -153,7 +153,7 @@ def test_too_small_a_set_says_how_many_people_are_needed(tmp_path):
 
 
 def test_files_still_being_written_wait_unless_they_are_known(source):
-    known = set(take_in(custom(source), source).index.digest)
+    known = Past(take_in(custom(source), source).record)
     (source / "0001/half.jpg").write_bytes(b"\xff\xd8")
     intake = take_in(
         open_dataset(custom(source).settings, ReadOptions(settle_seconds=3600)),
@@ -167,7 +167,7 @@ def test_the_image_table_follows_the_source_and_leaves_old_shards_alone(source, 
     table = ImageTable(tmp_path / "table")
 
     def update():
-        index = take_in(custom(source), source).index
+        index = take_in(custom(source), source).read
         table.update(index)
         stored = {p: f for part in table.read(index) for p, f in zip(*part, strict=True)}
         assert len(table.index) == len(index)

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reid.data.checking import check_source, settle_reading
 from reid.data.sources.guessing import guess_layout
 from reid.data.sources.patterns import Layout
 from reid.errors import ReidError
+from reid.record.checking import check_source, settle_reading
 from reid.settings.dataset import DatasetSettings
 from tests.layouts import drawn
 

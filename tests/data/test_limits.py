@@ -17,7 +17,7 @@ from reid.data.sources.table_files import MAX_BYTES, MAX_PARQUET_ROWS
 
 CHECK = """
 import sys
-from reid.data.checking import check_source
+from reid.record.checking import check_source
 from reid.settings.dataset import DatasetSettings
 from reid.errors import ReidError
 for source in sys.argv[1:]:

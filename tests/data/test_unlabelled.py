@@ -5,24 +5,25 @@ import shutil
 import pandas as pd
 import pytest
 
-from reid.data.checking import check_source
 from reid.data.datasets import open_dataset
 from reid.data.datasets.custom.splitting import person_subsets
-from reid.data.decisions import Decision, append_decision, read_decisions, references
-from reid.data.intake import make_split, take_in
-from reid.data.listing import Contents, read_from_disk
 from reid.data.times import read_time
 from reid.data.tracks import Tracks
 from reid.errors import ReidError
+from reid.people.decisions import Decision, append_decisions, read_decisions, references
+from reid.people.history import History
+from reid.record.checking import check_source
+from reid.record.intake import Past, take_in
+from reid.record.splitting import make_split
 from reid.settings.dataset import DatasetSettings
 from tests.layouts import as_tracks, drawn
 
 
 def split_of(source, decisions=(), name="custom", **settings):
     dataset = open_dataset(DatasetSettings(name=name, source=str(source), **settings))
-    intake = take_in(dataset, source.parent, decisions=decisions)
+    intake = take_in(dataset, source.parent, Past(history=History(decisions)))
     intake.require_usable()
-    return make_split(dataset, Contents(intake.index, read_from_disk, [], intake.different), True)
+    return make_split(dataset, intake.contents(), True)
 
 
 def saved(rows, tmp_path):
@@ -117,10 +118,12 @@ def test_merging_two_ids_moves_nobody_into_training(crops):
 
 def test_a_line_cut_short_loses_no_other_decision(tmp_path):
     log, decisions = tmp_path / "log", [Decision("same", "a", "b"), Decision("unsure", "a", "c")]
-    append_decision(log, decisions[0])
+    append_decisions(log, decisions[:1])
     with log.open("a") as file:
         file.write('\n{"kind": "sa')
-    append_decision(log, decisions[1])
+    append_decisions(log, decisions[1:])
+    with log.open("ab") as file:  # As after a power cut.
+        file.write(bytes(64))
     assert read_decisions([log, log]) == decisions
 
 

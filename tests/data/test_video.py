@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from reid.data.checking import check_source
 from reid.data.sources.scanning import scan_source
 from reid.data.sources.video import box_table, detection, mot
 from reid.data.sources.video.cropping import crop_video
@@ -15,6 +14,7 @@ from reid.data.sources.video.folder import ReadOptions
 from reid.data.sources.video.frames import BadVideoError
 from reid.data.sources.video.mot import read_mot
 from reid.errors import ReidError
+from reid.record.checking import check_source
 from reid.settings.dataset import DatasetSettings
 from reid.settings.video import VideoSettings
 from tests.videos import RATE, film, scene, write_boxes, write_video
@@ -192,14 +192,24 @@ def test_a_folder_of_videos_crops_each_once_and_sets_bad_ones_aside(tmp_path):
     assert pd.Timestamp(first.entries[0].time, unit="s").hour == 8
 
     made = {entry.path: entry.path.stat().st_ino for entry in first.entries}
-    film(source / "hall/now.mp4", range(2, 4), 1)
+    film(source / "hall/now.mp4", range(2, 18), 1)
     again = scan_source(source, cache, "video", ReadOptions(settle_seconds=30))
     assert {entry.path: entry.path.stat().st_ino for entry in again.entries} == made
     assert "hall/now.mp4: still being recorded" in str(again.problems)
     (source / "hall/a.mp4").unlink()
     last = scan_source(aged(source), cache)
-    assert len({entry.track_id for entry in last.entries}) == 4
-    assert len(list(cache.rglob("*.jpg"))) == len(last.entries)
+    assert len({entry.track_id for entry in last.entries}) == 18
+
+    # A good copy takes the place of a damaged one, whose size and ends were the same.
+    good = (source / "hall/now.mp4").read_bytes()
+    (source / "hall/now.mp4").write_bytes(
+        good[: 2**18] + bytes(len(good) - 2**19) + good[-(2**18) :]
+    )
+    assert len(good) > 2**19 and "now.mp4 is set aside" in str(
+        scan_source(aged(source), cache / "2").problems
+    )
+    (source / "hall/now.mp4").write_bytes(good)
+    assert scan_source(aged(source), cache / "2").problems == last.problems
 
 
 def test_check_leaves_detection_to_the_pipeline(tmp_path):

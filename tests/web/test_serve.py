@@ -14,7 +14,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from reid.data.decisions import read_decisions, standing_verdicts
+from reid.people.decisions import read_decisions, standing_verdicts
 from reid.web.guard import MOST_UPLOAD_BYTES
 from tests.layouts import as_tracks, drawn
 from tests.workspaces import Workspace, free_port, run, wait_until

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import pandas as pd
 
-from reid.data.decisions import Decision
 from reid.data.listing import Contents, Listing, Problem
 from reid.data.sources.archives import LOCAL_COPY, locate, place_of
 from reid.data.sources.video.folder import ReadOptions
@@ -15,6 +14,7 @@ from reid.data.splits import Split, hash_fraction
 from reid.data.tracks import unit_names
 from reid.errors import ReidError
 from reid.settings.dataset import DatasetSettings
+from reid.storage.digests import digest_of
 
 
 class Dataset(ABC):
@@ -46,7 +46,18 @@ class Dataset(ABC):
 
     @property
     def places(self) -> list[str]:
-        return [place_of(source) for source in self.settings.sources]
+        """One for each source. A dataset that needs none is at a place of its own."""
+        return list(map(place_of, self.settings.sources)) or [digest_of(self.settings.name)[:16]]
+
+    @property
+    def prefixes(self) -> list[str]:
+        """With several sources, every id starts with its source's name, so none is shared."""
+        if not isinstance(self.settings.source, list):
+            return [""]
+        names = [f"{Path(source).name}/" for source in self.settings.source]
+        if len(set(names)) < len(names):
+            raise ReidError("Two sources have the same name, which their ids take. Rename one.")
+        return names
 
     def locate(self, cache: Path) -> Path:
         source = next(iter(self.settings.sources), self.url)
@@ -59,19 +70,14 @@ class Dataset(ABC):
     def scan(self, root: Path, cache: Path) -> Listing:
         """Find the images and their labels."""
 
-    def listing(self, cache: Path) -> Listing:
-        return self.scan(self.locate(cache), cache)
+    def listings(self, cache: Path) -> list[Listing]:
+        """One for each source."""
+        return [self.scan(self.locate(cache), cache)]
 
     @classmethod
     def is_in(cls, folder: Path) -> bool:
         """Whether a folder is taken for this dataset when none is named."""
         return bool(cls.landmarks) and all((folder / name).exists() for name in cls.landmarks)
-
-    def review(
-        self, index: pd.DataFrame, decisions: list[Decision]
-    ) -> tuple[pd.DataFrame, list[list[str]], list[Problem]]:
-        """The rows as a reviewer has relabelled them, the pairs told apart, and any conflicts."""
-        return index, [], []
 
     def tracks(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A `track_id`, `time` and `video` for each row, as a faultless tracker would give them."""

@@ -44,6 +44,11 @@ def is_archive(source: str) -> bool:
     return is_url(source) or not plain
 
 
+def is_at_hand(source: str, cache: Path) -> bool:
+    """Whether it can be read without a download."""
+    return (_downloaded(source, cache) if is_url(source) else Path(source).expanduser()).exists()
+
+
 def locate(source: str, cache: Path, md5: str | None = None, keep_earlier: bool = False) -> Path:
     """The folder, manifest or image that `source` stands for.
 
@@ -108,11 +113,15 @@ def _raise(error: OSError) -> None:
     raise error
 
 
+def _downloaded(url: str, cache: Path) -> Path:
+    return cache / "downloads" / digest_of(url)[:16]
+
+
 def _download(url: str, cache: Path, md5: str | None) -> Path:
     import gdown
     import requests
 
-    target = cache / "downloads" / digest_of(url)[:16]
+    target = _downloaded(url, cache)
     if target.exists():
         return target
     log.info("downloading %s", url)

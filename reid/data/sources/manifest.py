@@ -7,11 +7,13 @@ from pathlib import Path
 from reid.data.listing import Entry, Listing, Problem
 from reid.data.sources.boxes import box_columns, cropped, is_cropped, read_box
 from reid.data.sources.table_files import Rows, readings, require_known_encoding, tidy_label
-from reid.data.times import read_time
+from reid.data.times import read_time, time_text
+from reid.data.tracks import FIRST_DATE
 from reid.data.vocabulary import SUBSET_NAMES, SUBSETS, column_names
 from reid.errors import ReidError, suggestion
 
 MAX_TITLE_ROWS = 50
+LONGEST_GAP = 3600
 NAMES_SOMEBODY = r"(^|[^a-z])id$|name|who|subject|class|person|people"
 COLUMNS = ("path", "person_id", "camera_id", "track_id", "subset")
 TIMING = ("time", "video", "start")
@@ -61,13 +63,12 @@ def read_manifest(path: Path, cache: Path, already_cropped: bool = False) -> Lis
         listing.files.add(entry.path)
         try:
             entry = entry._replace(time=_time(row))
-            if (
-                box
-                and not already_cropped
-                and not is_cropped(entry.path, corners := read_box(row, box))
-            ):
-                name = f"{entry.image_id}#{','.join(map(str, corners))}"
-                entry = entry._replace(path=cropped(entry.path, corners, cache), image_id=name)
+            if box:
+                corners = read_box(row, box)
+                entry = entry._replace(box=",".join(map(str, corners)))
+                if not already_cropped and not is_cropped(entry.path, corners):
+                    name = f"{entry.image_id}#{entry.box}"
+                    entry = entry._replace(path=cropped(entry.path, corners, cache), image_id=name)
         except ReidError as error:
             listing.problems.append(Problem("broken", f"{where}: {entry.image_id}: {error}"))
             continue
@@ -75,12 +76,33 @@ def read_manifest(path: Path, cache: Path, already_cropped: bool = False) -> Lis
             listing.problems.append(problem)
         else:
             seen[entry.image_id] = entry
-    listing.entries += seen.values()
+    listing.entries += _tracks_by_day(list(seen.values()))
     if "time" in names and (untimed := sum(entry.time is None for entry in listing.entries)):
         listing.ignored.append(
             f"{untimed} times in {path.name}, which are missing, ambiguous or not times"
         )
     return listing
+
+
+def _tracks_by_day(entries: list[Entry]) -> list[Entry]:
+    """A tracker that is started again gives its old ids to new people.
+
+    So an id that comes back after a long gap is another track, and both get their date in front.
+    """
+    tracks: dict[tuple[str | None, str], list[tuple[float, int]]] = {}
+    for number, entry in enumerate(entries):
+        if entry.track_id and not entry.video and entry.time and entry.time > FIRST_DATE:
+            tracks.setdefault((entry.camera_id, entry.track_id), []).append((entry.time, number))
+    for (_, track), seen in tracks.items():
+        days, last = {}, 0.0
+        for time, number in sorted(seen):
+            if time - last > LONGEST_GAP:
+                day = time_text(time)[:10]
+            days[number], last = day, time
+        if len(set(days.values())) > 1:
+            for number, day in days.items():
+                entries[number] = entries[number]._replace(track_id=f"{day}/{track}")
+    return entries
 
 
 def _entry(folder: Path, row: dict[str, str]) -> Entry:

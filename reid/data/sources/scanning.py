@@ -31,6 +31,7 @@ def scan_source(
         if layout not in (None, MANIFEST):
             raise ReidError(f"{source} is a manifest, and takes no layout. Leave the layout out.")
         return read_manifest(source, cache)
+    options = options or ReadOptions()
     files, problems = _legible(source, files_under(source))
     images = [file for file in files if file.suffix.lower() in IMAGES]
     others = [file for file in files if file.suffix.lower() not in IMAGES]
@@ -43,8 +44,8 @@ def scan_source(
             listing.ignored.append(f"{len(unlisted)} unlisted images, such as {unlisted[0]}")
     elif layout == MANIFEST:
         raise ReidError(f"{source} is read by its manifest, and holds none now. Put it back.")
-    elif videos and (layout == VIDEO or (layout is None and len(videos) >= len(images))):
-        listing = read_videos(source, videos, cache, options or ReadOptions())
+    elif _is_video(layout, len(videos), len(images), options):
+        listing = read_videos(source, videos, cache, options)
         others = [file for file in files if source / file not in listing.files]
     elif not images or layout == VIDEO:
         raise EmptySourceError(
@@ -57,6 +58,13 @@ def scan_source(
     for suffix, count in Counter(file.suffix.lower() for file in others).items():
         listing.ignored.append(f"{count} other files, such as {examples[suffix]}")
     return listing
+
+
+def _is_video(layout: str | None, videos: int, images: int, options: ReadOptions) -> bool:
+    """A folder is one of videos still when the recorder has deleted the last."""
+    if not videos and not options.had_videos:
+        return False
+    return layout == VIDEO or (layout is None and videos >= images)
 
 
 def _legible(root: Path, files: list[PurePosixPath]) -> tuple[list[PurePosixPath], list[Problem]]:

@@ -6,14 +6,17 @@ failing that, by looking nearly the same.
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from reid.arrays import Floats, Ints
 from reid.data.images import decode
 from reid.data.listing import Contents
 from reid.data.protocol import GROUP_COLUMNS
 
 THUMBNAIL = (16, 8)
 MIN_CORRELATION = 0.9
+BLOCK_CELLS = 2**22
 
 
 def grouped(contents: Contents) -> tuple[pd.DataFrame, str]:
@@ -32,6 +35,17 @@ def grouped(contents: Contents) -> tuple[pd.DataFrame, str]:
     for _, rows in index.groupby("person_id"):
         centred = thumbnails[rows.index] - thumbnails[rows.index].mean(1, np.float32, keepdims=True)
         unit = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-6)
-        _, chains = connected_components(unit @ unit.T >= MIN_CORRELATION, directed=False)
-        groups[rows.index] = rows.digest.groupby(chains).transform("min").str[:12]
+        groups[rows.index] = rows.digest.groupby(_chains(unit)).transform("min").str[:12]
     return index.assign(track_id=groups), "near-duplicate"
+
+
+def _chains(unit: Floats) -> Ints:
+    """A code for each image, which it shares with all that it is chained to by correlation."""
+    chains, count = np.arange(len(unit)), len(unit)
+    step = max(BLOCK_CELLS // count, 1)
+    for start in range(0, count, step):
+        first, second = np.nonzero(unit[start : start + step] @ unit[start:].T >= MIN_CORRELATION)
+        ends = chains[start + first], chains[start + second]
+        links = coo_array((np.ones(len(first), bool), ends), (count, count))
+        chains = connected_components(links, directed=False)[1][chains]
+    return chains

@@ -3,17 +3,22 @@
 Unlabelled images are trained on, unless they may show a held-out person. Then they are `reserve`.
 """
 
+import logging
 import math
+from bisect import bisect
 from collections.abc import Mapping
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 
 from reid.data.protocol import GROUP_COLUMNS, RULES, Protocol
-from reid.data.splits import MIN_PEOPLE, Split, hash_fraction
+from reid.data.splits import MIN_PEOPLE, Split, all_labelled, hash_fraction, is_reviewed
 from reid.data.tracks import clocks, track_names, unit_names
 from reid.errors import ReidError
 
+log = logging.getLogger(__name__)
+FEWEST_TRACKS = 32
 SHARES = {"train": 0.6, "validation": 0.1, "gate": 0.15, "test": 0.15}
 
 
@@ -22,14 +27,15 @@ def side_of(subset: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def drawn_subset(person: str, shares: Mapping[str, float] = SHARES) -> str:
-    bounds = np.cumsum(list(shares.values()))[:-1]
-    return list(shares)[np.searchsorted(bounds, hash_fraction(person, "subset"), "right")]
+    bounds = list(accumulate(shares.values()))[:-1]
+    return list(shares)[bisect(bounds, hash_fraction(person, "subset"))]
 
 
 def person_subsets(index: pd.DataFrame) -> dict[str, str]:
     """What the manifest says, else what the id's hash says."""
     given = side_of(index.subset).groupby(index.person_id).first()
-    return {person: drawn_subset(person) for person in given.index} | given.dropna().to_dict()
+    drawn = {person: drawn_subset(person) for person in given.index[given.isna()].tolist()}
+    return drawn | given.dropna().to_dict()
 
 
 def split_people(index: pd.DataFrame, rule: str, guard_seconds: float) -> Split:
@@ -37,7 +43,7 @@ def split_people(index: pd.DataFrame, rule: str, guard_seconds: float) -> Split:
     rows = index.drop(unlabelled.index).sort_values(["person_id", "digest"])
     group = rows[GROUP_COLUMNS[rule]]
     subset = rows.person_id.map(person_subsets(rows)).astype("str")
-    if unlabelled.empty:
+    if all_labelled(index):
         scorable = group.groupby(rows.person_id).transform("nunique") > 1
         # A manifest that assigns everybody may do without validation and gate people.
         needed = ["train", "test"] if rows.subset.notna().all() else list(SHARES)
@@ -49,10 +55,30 @@ def split_people(index: pd.DataFrame, rule: str, guard_seconds: float) -> Split:
     # An unlabelled image that is given as `gallery` stays there, as a distractor.
     given = unlabelled.subset.fillna("train")
     given = given.where(given.isin(["train", "gallery"]), "reserve")
-    risky = _may_show(unlabelled, rows[rows.subset != "train"], guard_seconds)
-    unlabelled = unlabelled.assign(subset=given.mask(risky & (given == "train"), "reserve"))
+    risky = _guarded(unlabelled[given == "train"], rows[rows.subset != "train"], guard_seconds)
+    unlabelled = unlabelled.assign(subset=given.mask(given.index.isin(risky), "reserve"))
     everything = pd.concat([rows, unlabelled]).assign(trial=0)
     return Split(everything, Protocol("custom", f"cross-{rule}", rule))
+
+
+def _guarded(unlabelled: pd.DataFrame, held_out: pd.DataFrame, seconds: float) -> "pd.Index[int]":
+    """The rows that may show a held-out person.
+
+    At a small site a few reviewed people are near everybody in time. The guard around them then
+    narrows until something is left to train on.
+    """
+    units, reviewed = unit_names(unlabelled), is_reviewed(held_out.person_id)
+    always = _may_show(unlabelled, held_out[~reviewed], seconds)
+    always |= _may_show(unlabelled, held_out.assign(time=np.nan), 0)
+    enough = min(FEWEST_TRACKS, units[~always].nunique() / 2)
+    for guard in (seconds, seconds / 2, seconds / 4, seconds / 8, 0):
+        near = always | _may_show(unlabelled, held_out[reviewed], guard)
+        if units[~near].nunique() >= enough:
+            if guard < seconds:
+                log.warning("the guard is narrowed to %g seconds, to leave enough tracks", guard)
+            return unlabelled.index[near]
+    log.warning("no guard is kept around reviewed people, because it would leave too few tracks")
+    return unlabelled.index[always]
 
 
 def _may_show(
@@ -63,9 +89,9 @@ def _may_show(
     A tracker that loses somebody gives them a new track moments later, on this camera or the next.
     """
     near = track_names(unlabelled).isin(track_names(held_out).dropna())
-    theirs = held_out.dropna(subset="time")
+    theirs, ours = held_out.dropna(subset="time"), clocks(unlabelled)
     for clock, sightings in theirs.time.groupby(clocks(theirs)):
-        times = unlabelled.time[clocks(unlabelled) == clock].dropna()
+        times = unlabelled.time[ours == clock].dropna()
         known = np.sort(sightings.to_numpy())
         first = np.searchsorted(known, times - seconds, "left")
         last = np.searchsorted(known, times + seconds, "right")

@@ -43,7 +43,7 @@ def crop_video(
     if not tracked.all_tracked:
         tracked = track_detections(tracked, frames)
     selection = select_boxes(tracked, frames.size, settings)
-    name = f"{video.resolve().stem[:60]}-{fingerprint(frames)[:8]}"
+    name = recording_name(video, fingerprint(frames))
     is_new = not folder.exists()
     try:
         with atomic(folder / name) as own:
@@ -67,6 +67,10 @@ def crop_video(
         *(selection.tiny, selection.hidden, selection.lost_tracks),
     )
     return rows[COLUMNS]
+
+
+def recording_name(video: Path, digest: str) -> str:
+    return f"{video.resolve().stem[:60]}-{digest[:8]}"
 
 
 def fingerprint(source: Frames | Path) -> str:

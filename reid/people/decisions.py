@@ -16,21 +16,21 @@ from typing import Literal
 
 import pandas as pd
 
-from reid.data.tracks import track_names
-from reid.storage.digests import digest_of
 from reid.storage.files import write_text
 from reid.storage.versions import stamped, unstamped
 
 Verdict = Literal["same", "different", "unsure"]
 REFERENCE_LENGTH = 16
+VERSION = 2  # A line of version 1 has neither `about` nor `images`.
 
 
 @dataclass(frozen=True)
 class Decision:
     """A verdict is on the people or tracks that the images `first` and `second` belong to.
 
-    If `alone`, it is on the first image by itself. An `undo` has another decision's id as `first`.
-    A `forget` lists in `traces` what to leave out.
+    If `alone`, it is on the first image by itself. `about` says whether each side was a person, a
+    track or an image, and `images` lists more of its images, so that it outlasts any one of them.
+    An `undo` has another decision's id as `first`. A `forget` lists in `traces` what to leave out.
     """
 
     kind: Verdict | Literal["undo", "forget"]
@@ -40,6 +40,8 @@ class Decision:
     traces: list[str] = field(default_factory=list)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     time: float = field(default_factory=time.time)
+    about: list[str] = field(default_factory=list)
+    images: list[list[str]] = field(default_factory=list)
 
     @property
     def question(self) -> tuple[str, ...]:
@@ -49,18 +51,24 @@ class Decision:
     def pair(self) -> tuple[str, ...]:
         return tuple(sorted([self.first, self.second]))
 
+    @property
+    def sides(self) -> list[list[str]]:
+        return self.images or [[self.first], [self.second]]
+
 
 def references(rows: pd.DataFrame) -> "pd.Series[str]":
     return rows.digest.str[:REFERENCE_LENGTH]
 
 
-def append_decision(path: Path, decision: Decision) -> None:
-    """It is on the disk when this returns."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a", encoding="utf-8") as log:
-        log.write(f"\n{_line(decision)}")  # A line that a full disk has cut short spoils no other.
-        log.flush()
-        os.fsync(log.fileno())
+def append_decisions(path: Path, decisions: Iterable[Decision]) -> None:
+    """They are on the disk when this returns."""
+    # Each starts a line, so that one which a full disk has cut short spoils no other.
+    if text := "".join(f"\n{_line(decision)}" for decision in decisions):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab", buffering=0) as log:
+            if log.write(data := text.encode()) != len(data):
+                raise OSError("The disk is full.")
+            os.fsync(log.fileno())
 
 
 def write_decisions(path: Path, decisions: Iterable[Decision]) -> None:
@@ -68,18 +76,22 @@ def write_decisions(path: Path, decisions: Iterable[Decision]) -> None:
 
 
 def read_decisions(paths: Iterable[Path]) -> list[Decision]:
-    """Those of all these logs, oldest first."""
-    found = {}
+    """Those of all these logs, oldest first. Of two copies of one, the fuller counts."""
+    found: dict[str, Decision] = {}
     for path in filter(Path.exists, paths):
-        for line in path.read_bytes().splitlines():
+        # After a power cut, a file may end in NUL bytes.
+        for line in path.read_text("utf-8", errors="replace").replace("\0", "\n").splitlines():
             with suppress(json.JSONDecodeError):
-                decision = Decision(**unstamped(json.loads(line), path))
-                found[decision.id] = decision
+                if isinstance(fields := json.loads(line), dict):
+                    decision = Decision(**unstamped(fields, path, VERSION))
+                    if decision.images or decision.id not in found:
+                        found[decision.id] = decision
     return sorted(found.values(), key=lambda decision: (decision.time, decision.id))
 
 
-def standing_verdicts(decisions: list[Decision]) -> list[Decision]:
+def standing_verdicts(decisions: Iterable[Decision]) -> list[Decision]:
     """The latest verdict on each question that has not been undone, oldest first."""
+    decisions = list(decisions)
     undone = {decision.first for decision in decisions if decision.kind == "undo"}
     latest: dict[tuple[str, ...], Decision] = {}
     for decision in decisions:
@@ -89,28 +101,5 @@ def standing_verdicts(decisions: list[Decision]) -> list[Decision]:
     return list(latest.values())
 
 
-def traces_of(rows: pd.DataFrame, places: Iterable[str]) -> pd.DataFrame:
-    """The ways to know these rows again: by their bytes, and within a source by their labels.
-
-    Only a video's tracks count, because elsewhere a track's id may pass to another person.
-    """
-    traces = {"image": references(rows)}
-    tracks = track_names(rows).where(rows.video.notna())
-    for place in places:
-        for name, labels in (("person", rows.person_id), ("track", tracks)):
-            hashed = {x: digest_of([name, place, x])[:24] for x in labels.dropna().unique()}
-            traces[f"{name} {place}"] = labels.map(hashed)
-    return pd.DataFrame(traces)
-
-
-def is_forgotten(
-    rows: pd.DataFrame, decisions: list[Decision], places: Iterable[str]
-) -> "pd.Series[bool]":
-    traces = {trace for decision in decisions for trace in decision.traces}
-    if not traces:
-        return pd.Series(False, rows.index)
-    return traces_of(rows, places).isin(traces).any(axis=1)
-
-
 def _line(decision: Decision) -> str:
-    return json.dumps(stamped(asdict(decision)))
+    return json.dumps(stamped(asdict(decision), VERSION))

@@ -1,7 +1,6 @@
 """The images to embed from any source, with whatever labels its layout gives."""
 
 import logging
-from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,37 +9,45 @@ import pandas as pd
 from reid.data.datasets import open_dataset, recognise
 from reid.data.datasets.custom.grouping import grouped
 from reid.data.datasets.market1501 import JUNK
-from reid.data.intake import reading_text
 from reid.data.listing import (
     Contents,
     Listing,
-    modification_times,
+    Stamps,
+    is_erased,
     name_all,
     read_entries,
     read_from_disk,
 )
 from reid.data.protocol import Protocol
-from reid.data.sources.archives import locate
+from reid.data.sources.archives import locate, place_of
 from reid.data.sources.market_names import scan_folders
 from reid.data.sources.scanning import scan_source
+from reid.data.sources.video.folder import VIDEO
 from reid.data.splits import TEST
 from reid.errors import ReidError
+from reid.record.archive import Archive
+from reid.record.intake import reading_text
 from reid.settings.dataset import DatasetSettings
+from reid.storage.files import atomic
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Browsed:
-    """The readable images, each with its absolute `path`, and the rule by which they are scored."""
+    """The readable images, each with its absolute `path`, and the rule by which they are scored.
+
+    `videos` are the names of those that the source has now.
+    """
 
     rows: pd.DataFrame
     protocol: Protocol
     layout: str | None
+    videos: frozenset[str] = frozenset()
 
 
 def browse(
-    source: str, cache: Path, known: Container[str], layout: str | None, usual: str | None = None
+    source: str, cache: Path, stamps: Stamps, layout: str | None, usual: str | None = None
 ) -> Browsed:
     """Without a `layout`, the `usual` one is taken if it fits."""
     root = locate(source, cache, keep_earlier=True).resolve()
@@ -49,7 +56,8 @@ def browse(
         listing = _own(root, cache, layout, usual)
     else:
         listing = _benchmark(name, root, cache)
-    rows, unreadable = read_entries(listing.entries + listing.misfits, known)
+    known = {digest for *_, digest in stamps.values()}
+    rows, unreadable = read_entries(listing.entries + listing.misfits, stamps, known)
     problems = listing.problems + unreadable
     if rows.empty or any(p.kind == "fatal" or name != "custom" for p in problems):
         raise ReidError(
@@ -65,8 +73,28 @@ def browse(
     if rows.person_id.notna().any():
         rows, rule = grouped(Contents(rows, read_from_disk))
     rows = rows.assign(path=rows.path.map(lambda path: str(path.absolute())), trial=0)
-    rows = rows.assign(modified=modification_times(rows.path))
-    return Browsed(rows, Protocol(name, f"cross-{rule}", rule), str(listing.layout or "") or None)
+    rows = rows.assign(modified=rows.mtime_ns / 1e9)
+    videos = frozenset(recording.name for recording in listing.recordings.values())
+    protocol = Protocol(name, f"cross-{rule}", rule)
+    return Browsed(rows, protocol, str(listing.layout or "") or None, videos)
+
+
+def browse_record(archive: Archive, source: str, cache: Path) -> Browsed:
+    """The crops that the workspace has of one of its sources of video, as files in `cache`."""
+    record = archive.record()
+    rows = record.rows[
+        record.rows.source == record.name_at(place_of(source), record.rows.digest[:0])
+    ]
+    paths = [cache / "record" / f"{digest[:24]}.jpg" for digest in rows.digest]
+    lacking = [n for n, path in enumerate(paths) if not path.exists() or is_erased(path)]
+    for positions, files in archive.images().read(rows.iloc[lacking]):
+        for position, file in zip(positions, files, strict=True):
+            with atomic(paths[lacking[position]]) as partial:
+                partial.write_bytes(file)
+    modified = rows.cut.map({name: cut.modified for name, cut in record.cuts.items()})
+    rows = rows.assign(path=list(map(str, paths)), trial=0, modified=modified, size=0, mtime_ns=0)
+    protocol = Protocol("custom", "cross-self", "self")
+    return Browsed(rows.reset_index(drop=True), protocol, VIDEO, frozenset(rows.video))
 
 
 def _own(root: Path, cache: Path, layout: str | None, usual: str | None) -> Listing:
