@@ -41,16 +41,16 @@ def nights(market: Path, epochs: int) -> Iterator[str]:
         first, manifest, site = (Path(scratch, name) for name in ("first", "crops.csv", "site"))
         examples = Examples(parts["first model"], read_from_disk)
         fit(examples, resolve(settings).training, Path(scratch, "work")).save(first)
-        _reid(Path(scratch), "init", str(site))
+        reid_says(Path(scratch), "init", str(site))
         source = {"dataset.name": "custom", "dataset.source": str(manifest)}
         nightly = {"nightly.from_champion": True, "nightly.settle_seconds": 0}
         (site / "params.yaml").write_text(render_params(settings | source | nightly))
-        _reid(site, "promote", str(first))
+        reid_says(site, "promote", str(first))
         for night in range(1, NIGHTS + 1):
             arrived = tracks[order <= night / NIGHTS]
             pd.concat([held_out, arrived])[COLUMNS].to_csv(manifest, index=False)
             yield f"Night {night}, with {arrived.track_id.nunique():,} tracks:"
-            yield _reid(site, "nightly", "--once")
+            yield reid_says(site, "nightly", "--once")
         with contextlib.chdir(site):
             for name, model in (
                 ("first model", api.load_model(first)),
@@ -69,6 +69,6 @@ def _shared_out(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return parts | {"tracks": rows.reset_index(drop=True)}
 
 
-def _reid(folder: Path, *arguments: str) -> str:
+def reid_says(folder: Path, *arguments: str) -> str:
     command = [sys.executable, "-m", "reid", *arguments]
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -14,6 +14,7 @@ from prefect.states import Completed, Failed, State
 
 from reid.errors import ReidError, TransientError, explain
 from reid.flows.dvc import night_work as work
+from reid.flows.dvc import versioning
 from reid.flows.dvc.children import NETWORK_ONLY, run_on_its_data, take_in_source
 from reid.flows.dvc.watchdog import watch_family
 from reid.flows.dvc.workers import in_worker
@@ -132,7 +133,7 @@ def take_in(night: Workspace) -> None:
 
 @step
 def version_data(night: Workspace) -> None:
-    in_worker(work.version_data, night, show=relay)
+    in_worker(versioning.version_data, night, show=relay)
 
 
 @step

@@ -2,8 +2,6 @@
 
 import logging
 import math
-import subprocess
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,18 +12,16 @@ from reid.errors import ReidError
 from reid.flows.dvc.code_digest import code_digest
 from reid.flows.dvc.planning import outside_inputs, with_code
 from reid.flows.dvc.stages import inner_stages
-from reid.record.archive import Archive, home_dataset
+from reid.record.archive import home_dataset
 from reid.retention.erasing import sweep
 from reid.search.own_gallery import is_current, update_gallery, wanted_model
 from reid.settings.recipes import Changes
 from reid.settings.schema import Settings
 from reid.settings.user_code import import_from
 from reid.storage.digests import digest_of, file_digest
-from reid.storage.files import link_folder
 from reid.storage.tables import read_header
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, version_uri
-from reid.workspace.files import upgrade_files
 from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
@@ -67,23 +63,6 @@ def require_source(night: Workspace) -> None:
         if not is_url(source) and not Path(source).exists():
             sweep(night, settings.keep_days)
             raise ReidError(f"The source {source} does not exist. Is its disk mounted?")
-
-
-def version_data(night: Workspace) -> None:
-    """Make the night's data its home's too, so that `dvc push` saves it.
-
-    DVC refuses while a `dvc repro` waits its turn, which will then version the data itself.
-    """
-    home = Workspace(night.home)
-    upgrade_files(home)
-    link_folder(night.data, home.data)
-    Archive(home).note_snapshot()
-    if not home.plan("download").exists():
-        link_folder(night.plan("download").parent, home.plan("download").parent)
-    command = [sys.executable, "-m", "dvc", "commit", "--force", "settings", "crop", "download"]
-    done = subprocess.run(command, cwd=home.root, capture_output=True, text=True)
-    if done.returncode:
-        log.warning("The night's data is not versioned yet: %s", done.stderr.strip())
 
 
 def refresh_gallery(night: Workspace, settings: Settings) -> None:

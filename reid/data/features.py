@@ -156,13 +156,22 @@ def _read_embeddings(file: pq.ParquetFile, path: Path) -> Floats:
     if not (pa.types.is_floating(kind) or pa.types.is_integer(kind)) or not file.metadata.num_rows:
         raise ReidError(f"{path} holds no embeddings: that column should be lists of numbers.")
     dtype = np.float32 if kind in (pa.float16(), pa.float32()) else np.float64
-    out, done = np.empty((0, 0), dtype), 0
-    for batch in file.iter_batches(2048, columns=["embedding"]):
+    out = np.empty((0, 0), dtype)
+    for start, block in embedding_blocks(path):
+        if not start:
+            out = np.empty((file.metadata.num_rows, block.shape[1]), dtype)
+        out[start : start + len(block)] = block
+    return out
+
+
+def embedding_blocks(path: Path) -> Iterator[tuple[int, Floats]]:
+    """A table's embeddings, a few thousand at a time, each block with the number of its first."""
+    width, done = 0, 0
+    for batch in pq.ParquetFile(path, pre_buffer=False).iter_batches(2048, columns=["embedding"]):
         column = getattr(batch[0], "storage", batch[0])  # An Arrow tensor is stored as a list.
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-        if not done:
-            out = np.empty((file.metadata.num_rows, lengths[0]), dtype)
-        if len(wrong := np.flatnonzero((lengths != out.shape[1]) | (lengths == 0))):
+        width = width or lengths[0]
+        if len(wrong := np.flatnonzero((lengths != width) | (lengths == 0))):
             raise ReidError(f"In {path}, row {done + wrong[0]}'s embedding has another length.")
         block = column.flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1)
         if len(wrong := np.flatnonzero(~np.isfinite(block).all(1))):
@@ -170,6 +179,5 @@ def _read_embeddings(file: pq.ParquetFile, path: Path) -> Floats:
                 f"In {path}, row {done + wrong[0]}'s embedding holds NaN or infinity. "
                 "Check the model that made it."
             )
-        out[done : done + len(batch)] = block
+        yield done, block
         done += len(batch)
-    return out

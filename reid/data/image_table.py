@@ -19,7 +19,7 @@ from reid.data.images import Files
 from reid.errors import TransientError
 from reid.storage.digests import digest_of
 from reid.storage.files import link_or_copy
-from reid.storage.tables import read_header, write_table
+from reid.storage.tables import among, read_header, write_table
 
 VERSION = 2  # A shard of version 1 also has its images' labels.
 SHARD_BYTES = 16 * 2**20
@@ -41,7 +41,7 @@ class ImageTable:
 
     def read(self, rows: pd.DataFrame) -> Files:
         """Positions in `rows` and their files, a shard at a time."""
-        places = self.index[self.index.digest.isin(rows.digest)].drop_duplicates("digest")
+        places = self.index[among(self.index.digest, rows.digest)].drop_duplicates("digest")
         wanted = places.set_index("digest").loc[rows.digest.tolist()].reset_index()
         for shard, part in wanted.groupby("shard"):
             column = pq.read_table(self.folder / str(shard), columns=["data"])["data"]
@@ -55,7 +55,7 @@ class ImageTable:
     def add(self, rows: pd.DataFrame) -> None:
         """Those of these images that the table lacks are read from their `path`."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        new = rows[~rows.digest.isin(self.index.digest)]
+        new = rows[~among(rows.digest, self.index.digest)]
         new = new.sort_values("image_id").drop_duplicates("digest")
         sizes = np.cumsum([Path(path).stat().st_size for path in new.path], dtype=np.int64)
         for _, part in new.groupby(sizes // SHARD_BYTES):
@@ -69,7 +69,7 @@ class ImageTable:
     def retain(self, digests: "pd.Series[str]") -> None:
         """Remove all other images. A shard goes only once what stays of it is in another."""
         stored = self.index
-        wanted = stored.digest.isin(digests) & ~stored.digest.duplicated()
+        wanted = among(stored.digest, digests) & ~stored.digest.duplicated()
         stale = set(stored.shard[~wanted]) | set(filter(self._has_labels, stored.shard.unique()))
         written = set()
         for name in sorted(stale):
@@ -84,7 +84,7 @@ class ImageTable:
     def share(self, other: "ImageTable") -> None:
         """Add the other table's shards that hold an image which this one lacks, as links."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        lacking = other.index[~other.index.digest.isin(self.index.digest)]
+        lacking = other.index[~among(other.index.digest, self.index.digest)]
         for name, part in lacking.groupby("shard"):
             target = self.folder / str(name)
             if target.exists():  # It has lost images since, and kept its name.

@@ -13,6 +13,7 @@ import pandas as pd
 from reid.people.decisions import REFERENCE_LENGTH, references
 from reid.people.lineage import Lineage, hashed
 from reid.storage.files import read_json, write_json
+from reid.storage.tables import among
 from reid.storage.versions import stamped, unstamped
 
 FILE = "trained_on.json"
@@ -76,11 +77,11 @@ class TrainedOn:
 
         `rows` must be all of one source, so that any image which it shares is found.
         """
-        seen = references(rows).isin(self.later)
+        seen = among(references(rows), self.later)
         for source in self.sources:
             if source.is_same_source(rows.digest, places):
                 seen |= _qualified(rows, dataset).isin(source.people)
-                seen |= rows.digest.isin(source.images)
+                seen |= among(rows.digest, source.images)
         return seen | rows.person_id.isin(rows.person_id[seen].dropna())
 
     def write(self, folder: Path) -> None:

@@ -8,6 +8,7 @@ from reid.data.splits import hash_fraction, is_reviewed
 from reid.data.tracks import track_names, unit_names
 from reid.people.decisions import references
 from reid.people.history import History
+from reid.storage.tables import among
 
 # A block is long enough for most people to cross a site in it.
 BLOCK_SECONDS, BLOCKS_AN_HOUR = 600, 6
@@ -44,7 +45,7 @@ def with_held_out(rows: pd.DataFrame, exempt: "pd.Series[bool]", history: Histor
         return rows
     images, rank = references(rows), pd.Series(0, rows.index)
     for subset, held in history.held.groupby("subset").image:
-        theirs = images.isin(history.lineage.descendants(held.tolist())) & ~exempt
+        theirs = among(images, history.lineage.descendants(held.tolist())) & ~exempt
         rank = rank.mask(theirs, rank.clip(lower=HELD_OUT_ORDER.index(str(subset))))
     rank = rank.groupby(unit_names(rows)).transform("max")
     held_as = rank.map(dict(enumerate(HELD_OUT_ORDER))).astype("str")

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from reid.data.tracks import track_names
 from reid.people.decisions import references
 from reid.storage.digests import digest_of
+from reid.storage.tables import among
 
 SIGHTING = {"image": "str", "clock": "str", "track": "str", "time": "float64", "box": "str"}
 # The mean intersection over union from which two tracks are the same person's.
@@ -57,10 +58,10 @@ class Lineage:
 
     def following(self, before: pd.DataFrame, after: pd.DataFrame) -> "Lineage":
         """With what has happened between these two states of the record."""
-        kept = self.remembering(_tracks_with(before, ~before.digest.isin(after.digest)))
+        kept = self.remembering(_tracks_with(before, ~among(before.digest, after.digest)))
         if kept.sightings.empty:
             return kept
-        arrived = sightings_of(_tracks_with(after, ~after.digest.isin(before.digest)))
+        arrived = sightings_of(_tracks_with(after, ~among(after.digest, before.digest)))
         gone = dict(list(kept.sightings[kept.sightings.clock.isin(arrived.clock)].groupby("clock")))
         steps = [
             step

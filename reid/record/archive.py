@@ -25,7 +25,7 @@ from reid.record.state import Record, recorded
 from reid.record.upgrading import earlier_record
 from reid.settings.loading import read_changes, resolve
 from reid.storage.files import link_folder, link_or_copy, write_text
-from reid.storage.tables import read_header, write_frame
+from reid.storage.tables import among, read_header, write_frame
 from reid.workspace.init import anchored
 from reid.workspace.paths import Workspace
 from reid.workspace.privacy import close_like
@@ -108,8 +108,8 @@ class Archive:
             self.merge_snapshot(dataset)
             intake = take_in(dataset, self.cache, self.past())
             if intake.read is not None and not dataset.benchmark:
-                files = [*intake.read.path, *intake.files]
-                close_like(self.workspace, (f for f in files if not self._is_ours(f)))
+                files, ours = map(str, [*intake.read.path, *intake.files]), f"{self.cache}/"
+                close_like(self.workspace, (file for file in files if not file.startswith(ours)))
             if not is_fatal(intake.record.reading.problems):
                 self.store(intake.record, intake.history, intake.read)
         return intake
@@ -119,14 +119,14 @@ class Archive:
         images = self.images()
         history.write(self.folder if self.apart else self.workspace.review)
         if read is not None:
-            wanted = read.digest.isin(record.rows.digest)
+            wanted = among(read.digest, record.rows.digest)
             erase_copies(read.path[~wanted], self.cache)
             images.add(read := read[wanted])
         self._retire(record)
         record.write(self.folder / ROWS)
         images.retain(record.rows.digest)
         files = self.files() if read is None else read[read.cut.isna()][STAMP]
-        files = files[files.digest.isin(record.rows.digest)]
+        files = files[among(files.digest, record.rows.digest)]
         write_frame(self.folder / "files.parquet", files.astype({"path": "str"}), {})
         for folder in cut_folders(self.cache) if read is not None else ():
             shutil.rmtree(folder)
@@ -134,7 +134,7 @@ class Archive:
     def _retire(self, record: Record) -> None:
         """DVC's cache may keep an image that leaves the record. Its labels say when it must go."""
         before = self.record().rows
-        if len(gone := before[~before.digest.isin(record.rows.digest)]):
+        if len(gone := before[~among(before.digest, record.rows.digest)]):
             earlier = [pd.read_parquet(self.retired)] if self.retired.exists() else []
             write_frame(self.retired, pd.concat([*earlier, gone]).drop_duplicates("digest"), {})
 
@@ -194,7 +194,7 @@ class Archive:
         merged, history, _ = without_forgotten(Record(rows, sources, cuts, theirs.reading), history)
 
         images.share(ImageTable(space.images))
-        lacking = ~merged.rows.digest.isin(images.index.digest)
+        lacking = ~among(merged.rows.digest, images.index.digest)
         # A video whose crops did not all come is cut again, if it is there.
         for key in merged.rows.cut[lacking].dropna().unique():
             merged.cuts[f"part of {key}"] = merged.cuts.pop(key)
@@ -209,9 +209,6 @@ class Archive:
         rows = record.current().assign(person_id=pd.Series(dtype="str"))
         fuller = (replace(described(verdict, rows), about=[]) for verdict in bare)
         append_decisions(self.workspace.new_decisions, fuller)
-
-    def _is_ours(self, file: Path) -> bool:
-        return str(file).startswith(f"{self.cache}/")
 
 
 def _state(folder: Path) -> str | None:

@@ -26,6 +26,7 @@ from reid.people.holding import held_out_images
 from reid.people.identifying import People, identify
 from reid.record.state import Cut, Reading, Record, recorded
 from reid.storage.digests import digest_of
+from reid.storage.tables import among
 
 log = logging.getLogger(__name__)
 MAX_BROKEN_SHARE = 0.01
@@ -75,7 +76,7 @@ class Intake:
         )
 
         def read(rows: pd.DataFrame) -> Files:
-            there = rows.digest.isin(list(paths)).to_numpy()
+            there = among(rows.digest, list(paths)).to_numpy()
             for position in np.flatnonzero(there).tolist():
                 yield [position], [paths[rows.digest.iloc[position]].read_bytes()]
             for positions, files in stored.read(rows[~there]) if stored else ():
@@ -216,7 +217,7 @@ def _name_of(
             return name
     videos = [recording.name for recording in listing.recordings.values()]
     old = record.rows[~record.rows.source.isin(taken)]
-    shared = old.digest.isin(rows.digest) | old.video.isin(videos)
+    shared = among(old.digest, rows.digest) | old.video.isin(videos)
     return next(iter(old.source[shared | old.cut.isin(list(listing.recordings))]), place)
 
 
@@ -224,7 +225,10 @@ def _archived(
     record: Record, read: pd.DataFrame, recordings: dict[str, Recording]
 ) -> tuple[pd.DataFrame, dict[str, Cut]]:
     """The earlier crops that stay: all but those whose video has been cut anew."""
-    cuts, old = {}, record.rows[record.rows.cut.notna() & ~record.rows.cut.isin(read.cut)]
+    cuts, old = (
+        {},
+        record.rows[record.rows.cut.notna() & ~record.rows.cut.isin(read.cut.dropna().unique())],
+    )
     there = {recording.name for recording in recordings.values()}
     cropped = {recording.name for recording in recordings.values() if recording.cropped}
     superseded = _superseded(old, read)
@@ -237,7 +241,7 @@ def _archived(
             cuts[name] = Cut(list(dict.fromkeys([*earlier.names, found.name])), earlier.modified)
     old = old[old.cut.isin(list(cuts))]
     # A recorder may write each week's video under the same name.
-    taken = old.cut.isin(old.cut[_paths(old).isin(_paths(read))])
+    taken = old.cut.isin(old.cut[among(_paths(old), _paths(read[read.cut.notna()]))])
     renamed = (
         old.camera_id + "/" + old.video + "/" + old.image_id.str.replace(".*/", "", regex=True)
     )
@@ -247,11 +251,11 @@ def _archived(
 def _superseded(old: pd.DataFrame, read: pd.DataFrame) -> set[str]:
     """The cuts of videos that have grown, or were replaced by another copy of the same footage."""
     new = read[read.cut.notna()]
-    old = old[_paths(old).isin(_paths(new))]
+    old = old[among(_paths(old), _paths(new))]
     span = new.time.where(new.time > FIRST_DATE).groupby(_paths(new)).agg(["min", "max"])
     span = span.loc[_paths(old).tolist()].set_axis(old.index)
     within = old.time.between(span["min"], span["max"])
-    return set(old.cut[within | old.digest.isin(new.digest)])
+    return set(old.cut[within | among(old.digest, new.digest)])
 
 
 def _paths(crops: pd.DataFrame) -> "pd.Series[str]":

@@ -14,6 +14,7 @@ from reid.data.tracks import FIRST_DATE, clocks, unit_names
 from reid.errors import ReidError
 from reid.people.holding import BLOCK_SECONDS
 from reid.record.state import DAY
+from reid.storage.tables import among
 
 log = logging.getLogger(__name__)
 HALF_LIFE_DAYS = 7
@@ -87,7 +88,7 @@ def sampled(rows: pd.DataFrame, most: int) -> pd.DataFrame:
         kind="stable"
     )
     taken = order.index[found.images[order.index].cumsum() <= most]
-    left_out = bare.index[~unit_names(bare).isin(taken)]
+    left_out = bare.index[~among(unit_names(bare), taken)]
     log.info("%d of %d unlabelled images are outside dataset.sample", len(left_out), len(bare))
     return rows.drop(left_out)
 

@@ -18,7 +18,7 @@ from reid.data.tracks import FIRST_DATE
 from reid.people.forgotten import is_forgotten
 from reid.people.history import History
 from reid.storage.digests import digest_of
-from reid.storage.tables import read_header, write_frame
+from reid.storage.tables import among, read_header, write_frame
 
 HOUR = 60 * 60
 DAY = 24 * HOUR
@@ -116,7 +116,7 @@ class Record:
     def name_at(self, place: str, digests: "pd.Series[str]") -> str:
         """Of the source that has been at this place, or that has one of these images."""
         names = [name for name, places in self.sources.items() if place in places]
-        return next(iter(names or self.rows.source[self.rows.digest.isin(digests)]), place)
+        return next(iter(names or self.rows.source[among(self.rows.digest, digests)]), place)
 
     def forgotten(self, history: History) -> "pd.Series[bool]":
         return is_forgotten(self.rows, history, self.sources, self.reading.prefixes)

@@ -19,6 +19,7 @@ from reid.record.intake import reading_settings
 from reid.record.state import PREFIXED, Cut, Reading, Record, recorded
 from reid.storage.digests import digest_of
 from reid.storage.files import read_json
+from reid.storage.tables import columns_of
 from reid.workspace.paths import Workspace
 
 # The image id of a crop that was cut from a video: the video's path, the track and the frame.
@@ -43,6 +44,8 @@ def earlier_record(space: Workspace, dataset: Dataset) -> tuple[Record, History]
     rows = recorded(rows.assign(cut=cut, box=box))
     videos = rows.video[is_crop].unique()
     cuts = {f"earlier {video}": Cut([video], time.time()) for video in videos}
+    for video in _cached_videos(space) - set(videos):
+        cuts[f"earlier {video}"] = Cut([video], time.time(), deleted=True)
 
     settings = reading_settings(dataset) if places == dataset.places else ""
     problems = [Problem("earlier", message) for message in facts["problems"]]
@@ -60,8 +63,20 @@ def _cached_crops(space: Workspace) -> pd.DataFrame:
     listings = [
         read_manifest(folder / MANIFEST, folder, already_cropped=True).frame()
         for folder in cut_folders(space.shared("sources"))
+        if (folder / MANIFEST).exists()
     ]
     return recorded(pd.concat([pd.DataFrame(columns=["path", "digest"]), *listings]))
+
+
+def _cached_videos(space: Workspace) -> set[str]:
+    """Those of which DVC's cache has crops. Some were deleted long ago, and must still expire."""
+    videos = set()
+    for file in space.home.glob(".dvc/cache/files/md5/*/*"):
+        if {"image_id", "video"} <= set(columns_of(file)):
+            rows = pd.read_parquet(file, columns=["image_id", "video"]).dropna().astype("str")
+            names = rows.video[rows.image_id.str.fullmatch(CROP)].unique()
+            videos |= {name.rpartition("/")[2] for name in names}
+    return videos
 
 
 def _crop_names(rows: pd.DataFrame) -> "pd.Series[str]":

@@ -32,6 +32,7 @@ from reid.search.building import read_gallery, write_gallery
 from reid.search.keeping import gallery_lock
 from reid.search.people import forgotten_rows
 from reid.storage.files import PARTIAL_PREFIX, atomic, link_or_copy
+from reid.storage.tables import among, columns_of
 from reid.workspace.galleries import galleries_of, is_gallery
 from reid.workspace.paths import Workspace
 
@@ -73,6 +74,7 @@ def sweep(workspace: Workspace, keep_days: float, more_galleries: Iterable[Path]
         if len(kept.rows) < len(record.rows):
             archive.store(kept, history)
         galleries = sorted({*all_galleries(workspace), *more_galleries})
+        _remove_partial(workspace)
         tables = stored_tables(workspace)
         unwanted = _unwanted([*tables, *galleries], kept, history, keep_days)
         for path in galleries:
@@ -95,29 +97,41 @@ def all_galleries(workspace: Workspace) -> list[Path]:
             partial += files
         else:
             found.update(filter(is_gallery, files))
-        folders[:] = [x for x in folders if x[0] != "." or x.startswith(PARTIAL_PREFIX)]
+        folders[:] = [
+            name for name in folders if _may_hold_galleries(Path(folder, name), workspace)
+        ]
     for file in partial:
         with gallery_lock(file.parents[1] / file.name):  # It may be being written just now.
             shutil.rmtree(file.parent, ignore_errors=True)
     return sorted(found)
 
 
+def _may_hold_galleries(folder: Path, workspace: Workspace) -> bool:
+    if folder.name.startswith("."):
+        return folder.name.startswith(PARTIAL_PREFIX)
+    return folder not in workspace.private_folders and not Workspace(folder).params.exists()
+
+
+def _remove_partial(workspace: Workspace) -> None:
+    """What a killed run has left half written."""
+    folders = [workspace.record, workspace.shared("champions")]
+    for folder in folders + _output_folders(workspace):
+        for partial in list(folder.rglob(f"{PARTIAL_PREFIX}*")):
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def _output_folders(workspace: Workspace) -> list[Path]:
+    names = ("data", "features", "results")
+    return [space.root / name for space in _spaces(workspace) for name in names]
+
+
 def stored_tables(workspace: Workspace) -> list[Path]:
     """Every Parquet file that may hold a person's images, vectors or labels, but for galleries."""
-    spaces = _spaces(workspace)
     folders = [workspace.shared("champions"), Archive(workspace.study, apart=True).folder]
-    folders += [space.root / name for space in spaces for name in ("data", "features", "results")]
+    folders += _output_folders(workspace)
     files = [file for folder in folders for file in folder.rglob("*.parquet")]
     files += [Archive(workspace).retired, *_cached(workspace)]
     return [file for file in files if file.is_file() and columns_of(file)]
-
-
-def columns_of(file: Path) -> list[str]:
-    """None for a file that is not Parquet, or that a kill has cut short."""
-    try:
-        return list(pq.read_schema(file).names)
-    except pa.ArrowException:
-        return []
 
 
 def labels_in(file: Path) -> pd.DataFrame | None:
@@ -136,10 +150,10 @@ def _unwanted(files: list[Path], kept: Record, history: History, keep_days: floa
         images, expiry = references(rows), kept.expiry(rows, keep_days)
         # An earlier state of the record may have images of theirs that this one never had.
         earlier = Record(rows, kept.sources, reading=kept.reading)
-        forgotten = images.isin(unwanted.forgotten)
+        forgotten = among(images, unwanted.forgotten)
         if rows.source.isin(list(kept.sources)).any():
-            forgotten |= earlier.forgotten(history) & ~images.isin(staying)
-        expired = (expiry <= time.time()) & ~images.isin(staying)
+            forgotten |= earlier.forgotten(history) & ~among(images, staying)
+        expired = (expiry <= time.time()) & ~among(images, staying)
         unwanted.forgotten.update(images[forgotten].tolist())
         unwanted.expired.update(images[expired].tolist())
         unwanted.image_ids.update(rows.image_id[forgotten | expired].tolist())
@@ -151,7 +165,7 @@ def _unwanted(files: list[Path], kept: Record, history: History, keep_days: floa
 def _erase_from_gallery(path: Path, unwanted: Unwanted, record: Record, history: History) -> None:
     with gallery_lock(path):
         rows = read_gallery(path, vectors=False).rows
-        theirs = references(rows).isin(unwanted.images) | forgotten_rows(rows, record, history)
+        theirs = among(references(rows), unwanted.images) | forgotten_rows(rows, record, history)
         if theirs.any():
             erase_copies(rows.path[theirs], path.absolute().parent / ".reid")
             write_gallery(read_gallery(path).take(~theirs.to_numpy()), path)
@@ -205,8 +219,6 @@ def _delete_results(workspace: Workspace, holders: list[Path], unwanted: Unwante
             kept_reports.add(space.report.stat().st_ino)
         shutil.rmtree(space.checkpoints, ignore_errors=True)
     shutil.rmtree(workspace.shared("job"), ignore_errors=True)
-    for partial in list(workspace.record.rglob(f"{PARTIAL_PREFIX}*")):
-        shutil.rmtree(partial)
     folders = [workspace.home / "mlruns", *(space.model("") for space in _spaces(workspace))]
     for file in (file for folder in folders for file in folder.rglob(FILE)):
         hash_ids(file.parent)

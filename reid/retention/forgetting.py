@@ -22,6 +22,7 @@ from reid.record.state import PREFIXED, Record, recorded
 from reid.retention.erasing import all_galleries, labels_in, stored_tables, sweep
 from reid.search.building import read_gallery
 from reid.storage.digests import file_digest
+from reid.storage.tables import among
 from reid.tracking.store import Store
 from reid.tracking.uris import model_folder, version_uri
 from reid.workspace.galleries import galleries_of
@@ -111,7 +112,7 @@ def _everything(
     parts = [record.rows]
     for rows in map(labels_in, stored_tables(workspace)):
         # The source may have lost images since. Only an earlier release's tables have no `source`.
-        if rows is not None and (rows := rows[~rows.digest.isin(record.rows.digest)]).size:
+        if rows is not None and (rows := rows[~among(rows.digest, record.rows.digest)]).size:
             parts.append(rows[rows.source.isin(list(record.sources))])
             for source, prefix in prefixes.items():
                 own = rows[rows.source.isna() & rows.image_id.str.startswith(prefix)]
@@ -132,7 +133,7 @@ def _everything(
     # Before a video was tracked anew, a track's id was somebody else's. The lineage knows whose.
     names, now = (
         everything.source + track_names(everything),
-        everything.digest.isin(record.rows.digest),
+        among(everything.digest, record.rows.digest),
     )
     outdated = ~now & everything.box.notna() & names.isin(names[now].dropna())
     called = everything.called.astype("str").fillna("")

@@ -30,6 +30,7 @@ from reid.search.index import remove_index
 from reid.storage.digests import file_digest
 from reid.storage.files import PARTIAL_PREFIX, atomic
 from reid.storage.permissions import closed_bits, restrict
+from reid.storage.tables import among
 
 log = logging.getLogger(__name__)
 # A source may lose this share of its images, or so few, without a question.
@@ -60,10 +61,10 @@ def extended(
     _tell_changes(gallery.rows[replaced], rows)
     kept = gallery.take(~replaced.to_numpy())
     rows = rows.assign(
-        image_id=rows.image_id.mask(rows.image_id.isin(kept.rows.image_id), rows.path)
+        image_id=rows.image_id.mask(among(rows.image_id, kept.rows.image_id), rows.path)
     )
     position = {digest: number for number, digest in enumerate(gallery.rows.digest)}
-    old = rows.digest.isin(position)
+    old = among(rows.digest, position)
     reused = gallery.embeddings[np.array([position[d] for d in rows.digest[old]], np.int64)]
     parts = [kept, replace(gallery, rows=rows[old], embeddings=reused)]
     if not old.all():
@@ -73,19 +74,19 @@ def extended(
 
 def _replaced(old: pd.DataFrame, new: pd.DataFrame, source: str) -> "pd.Series[bool]":
     """A folder or a manifest is followed. An archive only adds: a new one may take its name."""
-    again = old.digest.isin(new.digest)
+    again = among(old.digest, new.digest)
     own = old.source == source
     if is_archive(source):
         own &= again
-    moved = old.path.isin([path for path in old.path[again] if not Path(path).exists()])
+    moved = among(old.path, [path for path in old.path[again] if not Path(path).exists()])
     inside = old.path.str.startswith(f"{source}/")
-    return own | inside | old.path.isin(new.path) | moved
+    return own | inside | among(old.path, new.path) | moved
 
 
 def _require_few_lost(old: pd.DataFrame, new: pd.DataFrame, source: str) -> None:
     """Files may be missing for a moment, while they are copied or a disk is away."""
     old = old[old.cut.isna()]
-    lost = int((~old.digest.isin(new.digest) & ~old.path.isin(new.path)).sum())
+    lost = int((~among(old.digest, new.digest) & ~among(old.path, new.path)).sum())
     if lost > max(MOST_LOST * len(old), FEW_LOST):
         raise ReidError(
             f"{lost} of the gallery's {len(old)} images of {source} are gone from it. If that is "
@@ -94,8 +95,8 @@ def _require_few_lost(old: pd.DataFrame, new: pd.DataFrame, source: str) -> None
 
 
 def _tell_changes(old: pd.DataFrame, new: pd.DataFrame) -> None:
-    gone = old[~old.digest.isin(new.digest)]
-    known = new[new.digest.isin(old.digest)]
+    gone = old[~among(old.digest, new.digest)]
+    known = new[among(new.digest, old.digest)]
     before = set(zip(old.digest, old.path, old.given_person.fillna(""), strict=True))
     after = set(zip(known.digest, known.path, known.person_id.fillna(""), strict=True))
     example = f", such as {gone.image_id.iloc[0]}" if len(gone) else ""
@@ -155,7 +156,7 @@ def write_gallery(gallery: FeatureTable, path: Path) -> FeatureTable:
 def require_no_loss(path: Path, rows: pd.DataFrame, keep_days: float | None) -> None:
     old = upgraded(FeatureTable.read(path, vectors=False)).rows
     old = old[~expired(old, keep_days)] if keep_days and "modified" in old else old
-    if lost := int((~old.digest.isin(rows.digest)).sum()):
+    if lost := int((~among(old.digest, rows.digest)).sum()):
         raise ReidError(
             f"{path} holds {lost} images that this source does not. Add to it with --extend, or "
             "replace it with --force."

@@ -25,7 +25,7 @@ from reid.search.sidecar import open_sidecar, write_sidecar
 from reid.settings.dataset import DatasetSettings
 from reid.storage.digests import digest_of
 from reid.storage.permissions import PRIVATE, restrict
-from reid.storage.tables import read_header
+from reid.storage.tables import among, read_header
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, Named, named_model, warn_if_rolled_back
 from reid.workspace.galleries import is_gallery, list_gallery
@@ -70,26 +70,21 @@ def embed_source(
                 if recorded:
                     found = browse_record(Archive(workspace), source, cache)
                 else:
-                    usual = next((x for x in layouts.values() if x and "{person" in x), None)
-                    stamps = stamps_of(old.rows) if old is not None else {}
-                    found = browse(source, cache, stamps, layout or layouts.get(source), usual)
+                    found = _browse(source, cache, old, layout or layouts.get(source))
             finally:
                 restrict([cache], PRIVATE)
             notes["layouts"] = layouts | {source: found.layout}
             rows = building.as_given(found.rows, source)
-            if old is not None:
-                rows = pd.concat([rows, _of_deleted_videos(old, source, found)], ignore_index=True)
-            rows = _still_wanted(rows, workspace, cache, keep_days)
-            if old is not None:
-                table = building.extended(
-                    _unexpired(replace(old, notes=notes)), rows, source, named.model, force
-                )
-            else:
+            if old is None:
+                rows = _still_wanted(rows, workspace, cache, keep_days)
                 if header and not force:
                     building.require_no_loss(output, rows, keep_days)
                 table = building.embed_rows(rows, found.protocol, named.model, named.uri)
-            if workspace.params.exists() or Store(workspace).database.exists():
-                list_gallery(workspace, output)
+            else:
+                old = _unexpired(replace(old, notes=notes))
+                rows = pd.concat([rows, _of_deleted_videos(old, source, found)], ignore_index=True)
+                rows = _still_wanted(rows, workspace, cache, keep_days)
+                table = building.extended(old, rows, source, named.model, force)
             table = save_gallery(replace(table, notes=notes), named, output, workspace)
             _drop_unused_crops(output, cache, found)
             return table
@@ -103,8 +98,6 @@ def reembed_gallery(workspace: Workspace, path: Path, model: str, device: str) -
         rows = old.rows[building.still_there(old.rows)]
         with named_model(Store(workspace), model, device) as named:
             table = building.embed_rows(rows, old.protocol, named.model, named.uri)
-            if workspace.params.exists() or Store(workspace).database.exists():
-                list_gallery(workspace, path)
             return save_gallery(replace(table, notes=old.notes), named, path, workspace)
 
 
@@ -159,6 +152,9 @@ def save_gallery(
     table: FeatureTable, named: Named, path: Path, workspace: Workspace
 ) -> FeatureTable:
     """With who is who, and whom the model has trained on. Hold the gallery's lock."""
+    in_workspace = workspace.params.exists() or Store(workspace).database.exists()
+    if in_workspace and path != workspace.gallery:
+        list_gallery(workspace, path)  # First, so that what a kill leaves of it can be found.
     archive = Archive(workspace)
     history = archive.history()
     table = with_people(_unexpired(table), archive.record(), history)
@@ -192,15 +188,21 @@ def _take_in_own_videos(workspace: Workspace, source: str) -> bool:
     return True
 
 
+def _browse(source: str, cache: Path, old: FeatureTable | None, layout: str | None) -> Browsed:
+    if old is None:
+        return browse(source, cache, {}, layout)
+    layouts = old.notes.get("layouts", {}).values()
+    usual = next((text for text in layouts if text and "{person" in text), None)
+    return browse(source, cache, stamps_of(old.rows), layout, usual)
+
+
 def _of_deleted_videos(old: FeatureTable, source: str, found: Browsed) -> pd.DataFrame:
     """A recorder deletes old video, whose crops stay for as long as the gallery keeps any."""
     rows = old.rows[(old.rows.source == source) & old.rows.cut.notna()]
-    rows = rows[
-        ~rows.video.isin(found.videos)
-        & ~rows.video.isin(rows.video[rows.digest.isin(found.rows.digest)])
-    ]
-    rows = rows[~rows.image_id.isin(found.rows.image_id) & ~rows.path.str.contains("/record/")]
-    rows = rows.assign(person_id=rows.given_person, track_id=rows.given_track)
+    renamed = rows.video[among(rows.digest, found.rows.digest)]
+    rows = rows[~among(rows.video, found.videos) & ~among(rows.video, renamed)]
+    names = rows.image_id.mask(among(rows.image_id, found.rows.image_id), rows.path)
+    rows = rows.assign(image_id=names, person_id=rows.given_person, track_id=rows.given_track)
     return rows[~expired(rows, old.notes.get("keep_days") or DatasetSettings().keep_days)]
 
 

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reid.data.features import FeatureTable
+from reid.arrays import Floats
+from reid.data.features import FeatureTable, embedding_blocks
 from reid.data.protocol import Protocol
 from reid.errors import ReidError
 from reid.models.card import CARD, ModelCard
@@ -27,7 +28,7 @@ from reid.search.keeping import gallery_lock, save_gallery
 from reid.search.people import decided
 from reid.settings.schema import NETWORK
 from reid.storage.files import atomic
-from reid.storage.tables import read_header
+from reid.storage.tables import among, read_header
 from reid.tracking.store import Store
 from reid.tracking.uris import Named, named_model, version_in, version_uri
 from reid.workspace.paths import Workspace
@@ -101,7 +102,7 @@ def gallery_facts(workspace: Workspace) -> dict[str, Any] | None:
         "images": len(rows),
         "newest": None if rows.time.isna().all() else float(rows.time.max()),
         "updated": workspace.gallery.stat().st_mtime,
-        "behind": int((~recorded.digest.isin(rows.digest)).sum()),
+        "behind": int((~among(recorded.digest, rows.digest)).sum()),
     }
 
 
@@ -118,7 +119,7 @@ def _files(workspace: Workspace, rows: pd.DataFrame) -> list[str]:
     files = [Path(p) if Path(p).is_file() else x for p, x in zip(rows.path, shown, strict=True)]
     if len(lacking := rows.loc[[not file.exists() for file in files]]):
         images = Archive(workspace).images()
-        lacking = lacking[lacking.digest.isin(images.index.digest)]
+        lacking = lacking[among(lacking.digest, images.index.digest)]
         for positions, pictures in images.read(lacking):
             for digest, picture in zip(lacking.digest.iloc[positions], pictures, strict=True):
                 with atomic(workspace.shown / f"{digest}.jpg") as file:
@@ -134,17 +135,20 @@ def _latest_model(workspace: Workspace) -> Path | None:
     return max(cards, key=lambda card: card.stat().st_mtime_ns).parent if cards else None
 
 
-def _vectors(rows: pd.DataFrame, named: Named, archive: Archive, path: Path) -> Any:
-    old = building.read_gallery(path) if path.exists() else None
-    known = pd.Series(-1, rows.index)
-    if old is not None and old.model["digest"] == named.model.card.digest:
-        positions = pd.Series(range(len(old)), old.rows.digest)
-        known = rows.digest.map(positions[~positions.index.duplicated()]).fillna(-1).astype(int)
-    new = rows[known < 0]
+def _vectors(rows: pd.DataFrame, named: Named, archive: Archive, path: Path) -> Floats:
+    """The old ones go straight to their new rows, so that they are never in memory twice."""
+    same_model = path.exists() and read_header(path)["model"]["digest"] == named.model.card.digest
+    old = pd.read_parquet(path, columns=["digest"]).digest if same_model else rows.digest[:0]
+    firsts = old.drop_duplicates()
+    places = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(rows.digest)]
+    new = rows[places < 0]
     log.info("the gallery has %d images, of which %d are to be embedded", len(rows), len(new))
     fresh = embed_all(named.model.embed, archive.images().read(new), len(new))
-    if old is None or len(new) == len(rows):
+    if len(new) == len(rows):
         return fresh
-    vectors = old.embeddings[known.clip(lower=0).to_numpy()]
-    vectors[np.flatnonzero(known < 0)] = fresh
+    vectors = np.empty((len(rows), fresh.shape[1]), np.float32)
+    vectors[places < 0] = fresh
+    for start, block in embedding_blocks(path):
+        wanted = np.flatnonzero((places >= start) & (places < start + len(block)))
+        vectors[wanted] = block[places[wanted] - start]
     return vectors

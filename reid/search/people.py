@@ -39,6 +39,8 @@ def as_decided(table: FeatureTable, record: Record, history: History) -> Feature
 
 
 def forgotten_rows(rows: pd.DataFrame, record: Record, history: History) -> "pd.Series[bool]":
+    if not history.decisions:
+        return pd.Series(False, rows.index)
     places = {}
     for source, own in rows.groupby("source").digest:
         place = place_of(str(source))

@@ -42,7 +42,7 @@ def galleries_of(workspace: Workspace) -> Galleries:
         if owner != str(home) and Path(owner, STATE, "galleries.json").exists():
             found.others.append(path)
         else:
-            (found.present if path.is_file() else found.missing).append(path)
+            (found.present if is_gallery(path) else found.missing).append(path)
     unlisted = (path for path in sorted(home.glob("*.parquet")) if path not in found.present)
     found.present.extend(list(filter(is_gallery, unlisted)))
     return found

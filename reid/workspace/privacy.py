@@ -7,7 +7,7 @@ from reid.storage.permissions import closed_bits, restrict
 from reid.workspace.paths import Workspace
 
 
-def close_like(workspace: Workspace, files: Iterable[Path]) -> None:
+def close_like(workspace: Workspace, files: Iterable[Path | str]) -> None:
     """Whoever cannot read these files cannot enter the folders that hold what is made from them."""
     if bits := closed_bits(files):
         for folder in workspace.private_folders:

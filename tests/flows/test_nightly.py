@@ -16,6 +16,7 @@ import requests
 
 from reid.data.datasets.custom.splitting import drawn_subset
 from reid.data.synthetic import draw_dataset
+from reid.people.decisions import Decision, append_decisions, read_decisions
 from reid.settings.loading import read_changes
 from tests.workspaces import Workspace, free_port, wait_until
 
@@ -185,6 +186,26 @@ def test_a_better_one_is_promoted_without_the_people_either_has_seen(second):
     assert champion(second) == 2 and "a new champion" in second.messages[-1]
 
 
+def test_a_night_keeps_the_workspaces_gallery_on_the_champion(second, after_two):
+    gallery = json.loads(after_two.run("reid", "status", "--json").stdout)["gallery"]
+    assert (gallery["model"], gallery["images"], gallery["behind"]) == ("models:/reid/2", 400, 0)
+    searched = after_two.run("reid", "search", second.image, "--json")
+    assert json.loads(searched.stdout)[0]["hits"][0]["path"] == str(second.image)
+    assert "to be embedded" not in searched.stderr
+
+
+def test_a_site_that_only_runs_nights_pushes_its_record_and_decisions(after_one, tmp_path):
+    append_decisions(after_one / "review/decisions.jsonl", [Decision("unsure", "a", "b")])
+    assert "unchanged" in night(after_one).stdout
+    after_one.run("dvc", "remote", "add", "--default", "shelf", tmp_path / "shelf")
+    after_one.run("dvc", "push")
+    after_one.run("bash", "-ec", "git add -A; git commit -m Night; git clone . ../clone")
+    clone = Workspace(tmp_path / "clone")
+    clone.run("dvc", "pull", "--allow-missing")
+    assert len(read_decisions([clone / "data/decisions.jsonl"])) == 1
+    assert len(pd.read_parquet(clone / "data/images")) == 400
+
+
 def test_a_promotion_is_not_a_change(after_two):
     assert "unchanged" in night(after_two).stdout
 
@@ -226,6 +247,7 @@ def test_a_rollback_holds_until_a_promotion_by_hand(second, after_two):
     assert status["nights"][-1]["outcome"] == "NotPromoted"
     galleries = [(gallery["model"], gallery["rolled_back"]) for gallery in status["galleries"]]
     assert galleries == [("models:/reid/2", True)]
+    assert status["gallery"]["model"] == "models:/reid/1"
     space.run("reid", "promote", "3")
     text = space.run("reid", "status").stdout
     assert "version 3. It was promoted by hand" in text and "Nights promote nothing" not in text

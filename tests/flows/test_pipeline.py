@@ -19,6 +19,7 @@ from reid.models.classic.model import LomoModel
 from tests.workspaces import ROOT, TINY, Workspace, free_port, run, wait_until
 
 METHODS = {"two_branch", "lomo_sltrl"}
+GRID = "rows: {shorter: {settings: {train.epochs: 1, methods.lomo: false}}}"
 LOAD = """
 import sys, mlflow, pandas
 model = mlflow.pyfunc.load_model(sys.argv[1])
@@ -160,7 +161,15 @@ def test_an_experiment_on_sltrl_reruns_only_sltrl(space):
     assert "lomo_sltrl" in (space / "dvc_plots/index.html").read_text("utf-8")
 
 
-def test_push_and_pull_give_a_clone_everything(space, tmp_path):
+@pytest.fixture
+def without_source(first):
+    source = first.folder.parent / "crops"
+    away = source.rename(source.with_name("away"))
+    yield
+    away.rename(source)
+
+
+def test_push_and_pull_give_a_clone_everything(space, without_source, tmp_path):
     space.run("dvc", "remote", "add", "--default", "shelf", tmp_path / "shelf")
     committed(space).run("dvc", "push")
     run("git", "clone", space.folder, tmp_path / "clone")
@@ -170,7 +179,9 @@ def test_push_and_pull_give_a_clone_everything(space, tmp_path):
     assert (clone / "results/report.html").read_bytes() == (
         space / "results/report.html"
     ).read_bytes()
-    assert not (clone / "mlflow.db").exists()
+    assert not (clone / "mlflow.db").exists() and not clone.run("git", "status", "-s").stdout
+    (clone / "grid.yaml").write_text(GRID)
+    assert "shorter" in clone.run("reid", "study", "grid.yaml").stdout
 
 
 def test_one_branch_failing_keeps_the_other_and_fails(space):
@@ -254,7 +265,7 @@ def test_a_forgotten_person_is_gone_and_stays_out(first, space):
 
     embed = ["reid", "embed", source, "-o", "g.parquet", "--model", "models/lomo_sltrl", "--extend"]
     space.run(*embed)
-    assert holders() == {".dvc", "data", "features", "results", "g.parquet"}
+    assert holders() == {".dvc", ".reid", "data", "features", "results", "g.parquet"}
     assert "hold a person nobody" in space.run("reid", "forget", "nobody", ok=False).stderr
     said = space.run("reid", "forget", person).stdout
     assert "Removed 4 images" in said and "models/two_branch" in said and "models:/m-" in said

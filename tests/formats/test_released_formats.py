@@ -18,24 +18,35 @@ from reid.data.features import FeatureTable
 from reid.data.identities import read_identities
 from reid.data.image_table import ImageTable
 from reid.data.splits import Split
+from reid.retention.forgetting import forget
 from reid.workspace.files import root_stages
+from tests.sites import Site
 from tests.workspaces import ROOT, Workspace, run
 
-RELEASES = {1: "61b60bfdc1e2a9d4fb1f33037a23d1e122415d96"}
+RELEASES = {
+    1: "61b60bfdc1e2a9d4fb1f33037a23d1e122415d96",
+    2: "ef6da2d09d22b4544a941ce843a7bbc0e2dd9b6e",
+}
 
 
-@pytest.fixture(scope="module", params=RELEASES)
-def released(request, crops, tmp_path_factory):
-    commit, base = RELEASES[request.param], tmp_path_factory.mktemp("released")
+def written_by(version, base, *arguments):
+    commit = RELEASES[version]
     archive = ["git", "archive", f"--output={base / 'code.tar'}", commit]
     if subprocess.run(archive, cwd=ROOT, capture_output=True).returncode:
         pytest.skip(f"this needs the git history, back to {commit}")
     shutil.unpack_archive(base / "code.tar", base / "code", filter="data")
     (base / "space").mkdir()
-    writer = Path(__file__).with_name(f"version_{request.param}.py")
-    done = run(sys.executable, writer, crops, cwd=base / "space", PYTHONPATH=str(base / "code"))
+    writer = Path(__file__).with_name(f"version_{version}.py")
+    done = run(
+        sys.executable, writer, *arguments, cwd=base / "space", PYTHONPATH=str(base / "code")
+    )
     assert Path(done.stdout.strip()).is_relative_to(base)
     return Workspace(base / "space")
+
+
+@pytest.fixture(scope="module")
+def released(crops, tmp_path_factory):
+    return written_by(1, tmp_path_factory.mktemp("released"), crops)
 
 
 @pytest.fixture
@@ -79,6 +90,41 @@ def test_the_workspace_keeps_its_champion_its_gallery_and_its_split(old, crops, 
     assert "epoch" not in old.run("dvc", "repro").stderr
     assert "The champion was version 1" in old.run("reid", "nightly", "--once").stdout
     assert "Recent nights" in old.run("reid", "status").stdout
+
+
+def test_reviews_and_forgotten_people_from_before_the_record_carry_over(tmp_path, monkeypatch):
+    site = Site(tmp_path, {"video.crops_per_track": 8})
+    names = [site.film(3, count=6), site.film(2, count=6)]
+    everyone = set(site.truth(site.take_in()))
+    prefixes = {
+        (person, camera): f"{camera}/{name}.mp4/{track}_"
+        for (camera, name), (_, who) in site.videos.items()
+        for track, person in who.items()
+    }
+    tracks = pd.DataFrame({"prefix": [prefixes[track] for track in sorted(prefixes)[:18]]})
+    tracks.to_csv(tmp_path / "tracks.csv")
+    old = written_by(2, tmp_path, site.source, tmp_path / "tracks.csv")
+    before = pd.read_parquet(old / "data/splits.parquet").dropna(subset="person_id")
+
+    # All this happens before today's code first sees the workspace.
+    site.move_to(old.folder.rename(tmp_path / "moved"))
+    site.delete(names[1])
+    site.track_anew(2, lambda frame, track: track % 6 + 1)
+    monkeypatch.chdir(site.workspace.root)
+    gallery = api.Gallery("gallery.parquet")
+    assert gallery.uri == "models:/reid/1" and gallery.table.rows.person_id.nunique() == 8
+    assert gallery.path_of(gallery.table.rows.image_id[0]).is_file()
+
+    def people(rows):
+        sides = rows.subset.replace({"query": "test", "gallery": "test"})
+        return set(zip(site.truth(rows), rows.person_id, sides, strict=True))
+
+    rows = site.take_in()
+    assert set(site.truth(rows)) == everyone - {(0, "door")}
+    assert people(rows.dropna(subset="person_id")) == people(before) and len(people(before)) == 16
+    own = api.Gallery()
+    assert own.uri == "models:/reid/1" and set(own.table.rows.subset) == {"train"}
+    assert "gallery.parquet: 16 rows" in forget(site.workspace, before.person_id.iloc[0])
 
 
 def test_a_model_from_a_newer_release_is_refused_by_name(tmp_path):

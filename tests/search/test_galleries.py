@@ -1,6 +1,9 @@
 """A gallery follows its sources, and loses rows only when told to."""
 
+import os
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pandas as pd
 import pytest
@@ -9,7 +12,9 @@ from reid import api
 from reid.data.sources.archives import place_of
 from reid.data.synthetic import draw_dataset
 from reid.models.trained_on import TrainedOn
-from tests.layouts import drawn
+from reid.search.keeping import gallery_lock
+from tests.layouts import as_tracks, drawn
+from tests.sites import Site
 from tests.test_api import save_model
 
 
@@ -108,3 +113,72 @@ def test_an_id_counts_within_its_own_source_alone(tmp_path):
     assert list(seen.knows(rows(*new), "custom", [place_of("second")])) == [False, True]
     assert list(seen.knows(rows(*new), "custom", [place_of("third")])) == [False, False]
     assert list(seen.knows(rows(*new, ("renamed", "a")), "custom")) == [True, False, True]
+
+
+def test_two_sites_with_the_same_ids_are_different_people(source, gallery, tmp_path):
+    draw_dataset(other := tmp_path / "other", range(100, 108), cameras=3, shots=2)
+    for number, folder in enumerate(sorted(other.iterdir())):
+        folder.rename(other / f"{number:04}")
+    found = people(api.embed(other, gallery, extend=True))
+    assert len(found) == 16 and found["crops/0003"] == found["other/0003"] == 4
+
+
+def test_track_ids_that_restart_are_different_tracks(source, tmp_path):
+    rows = as_tracks(source).assign(camera_id="door", time=lambda x: 2e9 + 86400 * (x.index // 16))
+    rows = rows.assign(track_id=rows.track_id % 8)
+    for name, part in (("both", rows), ("monday", rows[:16]), ("tuesday", rows[16:])):
+        part.to_csv(tmp_path / f"{name}.csv", index=False)
+    one = api.embed(tmp_path / "both.csv", tmp_path / "one.parquet", "lomo")
+    for name in ("monday", "tuesday"):
+        two = api.embed(tmp_path / f"{name}.csv", tmp_path / "two.parquet", "lomo", extend=True)
+    assert one.rows.track_id.nunique() == two.rows.track_id.nunique() == 16
+
+
+def test_it_moves_to_another_model_without_the_files_that_are_gone(source, gallery, caplog):
+    shutil.rmtree(source / "0000")
+    assert len(api.reembed(gallery, "lomo")) == 28 and "4 images of" in caplog.text
+
+
+def test_a_source_that_has_lost_most_of_its_files_is_followed_only_by_force(source, gallery):
+    for folder in sorted(source.iterdir())[2:]:
+        shutil.rmtree(folder)
+    with pytest.raises(api.ReidError, match="24 of the gallery's 32 images"):
+        api.embed(source, gallery, extend=True)
+    assert len(api.embed(source, gallery, extend=True, force=True)) == 8
+
+
+def test_extending_waits_for_a_move_to_another_model(source, gallery, network, tmp_path):
+    api.embed(source, moved := tmp_path / "moved.parquet", network)
+    draw_dataset(source, [9], cameras=3, shots=2)
+    with ThreadPoolExecutor() as pool:
+        with gallery_lock(gallery):
+            extending = pool.submit(api.embed, source, gallery, extend=True)
+            assert not wait([extending], timeout=0.5).done
+            moved.replace(gallery)
+        assert len(extending.result()) == 36 and extending.result().model["uri"] == str(network)
+
+
+def test_its_age_limit_outlasts_embedding_again(source, gallery, monkeypatch):
+    for file in (source / "0000").rglob("*.jpg"):
+        os.utime(file, (time.time() - 3 * 86400,) * 2)
+    api.embed(source, gallery, "lomo", keep_days=2, force=True)
+    assert len(api.embed(source, gallery, "lomo")) == 28
+    loaded, later = api.Gallery(gallery), time.time() + 3 * 86400
+    image = loaded.table.rows.image_id[0]
+    assert loaded.path_of(image).exists()
+    monkeypatch.setattr(time, "time", lambda: later)
+    with pytest.raises(api.ReidError, match="has no image"):
+        loaded.path_of(image)
+
+
+def test_it_keeps_a_deleted_videos_crops_for_its_own_days(network, tmp_path):
+    site, gallery = Site(tmp_path), tmp_path / "g.parquet"
+    names = [site.film(days) for days in (50, 40, 1)]
+    assert len(api.embed(site.source, gallery, network, keep_days=60)) == 192
+    site.delete(names[0])
+    site.delete(names[1])
+    assert len(api.embed(site.source, gallery, extend=True)) == 192
+    assert len(api.embed(site.source, gallery, extend=True, keep_days=45)) == 128
+    assert (
+        len(list((tmp_path / ".reid").rglob("*.jpg"))) == len(api.reembed(gallery, network)) == 128
+    )

@@ -75,17 +75,21 @@ def files_under(root: Path) -> list[PurePosixPath]:
     """Sorted relative paths, without what operating systems and archivers leave behind."""
     found: list[str] = []
     for folder, folders, names in os.walk(root, onerror=_raise, followlinks=True):
-        here = Path(folder).resolve()
         folders[:] = [
             name
             for name in folders
             if not name.startswith(".")
             and name not in LITTER
-            and not here.is_relative_to(Path(folder, name).resolve())  # A link back up never ends.
+            and not _leads_back(Path(folder, name))
         ]
         prefix = Path(folder).relative_to(root).as_posix()
         found += [f"{prefix}/{name}" for name in names if not name.startswith(".")]
     return [PurePosixPath(name) for name in sorted(found)]
+
+
+def _leads_back(folder: Path) -> bool:
+    """A link back up never ends."""
+    return folder.is_symlink() and folder.parent.resolve().is_relative_to(folder.resolve())
 
 
 def images_among(files: Iterable[PurePosixPath]) -> list[PurePosixPath]:

@@ -33,8 +33,9 @@ def scan_source(
         return read_manifest(source, cache)
     options = options or ReadOptions()
     files, problems = _legible(source, files_under(source))
-    images = [file for file in files if file.suffix.lower() in IMAGES]
-    others = [file for file in files if file.suffix.lower() not in IMAGES]
+    images, others = list[PurePosixPath](), list[PurePosixPath]()
+    for file in files:
+        (images if file.suffix.lower() in IMAGES else others).append(file)
     manifest = _find_manifest(source, others) if layout in (None, MANIFEST) else None
     videos = [file for file in others if file.suffix.lower() in VIDEO_SUFFIXES]
     if manifest:

@@ -30,7 +30,8 @@ async function show() {
     button.lastElementChild.textContent = `(${state.open[button.value]})`;
   }
   const { gate = 0, test = 0 } = state.people;
-  byId("progress").textContent = `${state.decided} decided. ${gate} gate people and ${test} test people.`;
+  const gone = state.unplaced ? `, ${state.unplaced} of them on images that are gone` : "";
+  byId("progress").textContent = `${state.decided} decided${gone}. ${gate} gate people and ${test} test people.`;
   const { question } = state;
   byId("question").textContent = question ? QUESTIONS[question.kind] : "Nothing of this kind is left.";
   byId("sides").replaceChildren(...(question?.sides ?? []).map(side));

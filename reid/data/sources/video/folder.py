@@ -69,9 +69,9 @@ def read_videos(
 
 
 def cut_folders(cache: Path) -> list[Path]:
-    """Those in which `read_videos` has left crops, also for each of several sources."""
-    patterns = (f"videos/*/*/{MANIFEST}", f"*/videos/*/*/{MANIFEST}")
-    return [manifest.parent for pattern in patterns for manifest in cache.glob(pattern)]
+    """Those in which `read_videos` has left crops, or some of them, for any of several sources."""
+    folders = [*cache.glob("videos/*/*/"), *cache.glob("*/videos/*/*/")]
+    return [folder for folder in folders if any(path.is_dir() for path in folder.iterdir())]
 
 
 def _crop_once(
