@@ -21,7 +21,7 @@ from reid.people.decisions import append_decisions, read_decisions, write_decisi
 from reid.people.history import History
 from reid.people.identifying import described
 from reid.record.intake import Intake, Past, is_fatal, reading_settings, take_in, without_forgotten
-from reid.record.state import Record, recorded
+from reid.record.state import Record
 from reid.record.upgrading import earlier_record
 from reid.settings.loading import read_changes, resolve
 from reid.storage.files import link_folder, link_or_copy, write_text
@@ -175,32 +175,14 @@ class Archive:
                         self._merge(*earlier_record(space, dataset), space)
 
     def _merge(self, theirs: Record, remembered: History, space: Workspace) -> None:
-        """Their rows replace ours, except for the crops of videos that they do not have."""
         ours, history, images = self.record(), self.history(), self.images()
-        names = {name for cut in theirs.cuts.values() for name in cut.names}
-        deleted = {name for cut in ours.cuts.values() if cut.deleted for name in cut.names}
-        only_ours = {key: cut for key, cut in ours.cuts.items() if names.isdisjoint(cut.names)}
-        cuts = only_ours | {
-            key: replace(cut, deleted=cut.deleted or not deleted.isdisjoint(cut.names))
-            for key, cut in theirs.cuts.items()
-        }
-        sources = ours.sources | {
-            name: list(dict.fromkeys([*places, *ours.sources.get(name, [])]))
-            for name, places in theirs.sources.items()
-        }
-        rows = recorded(pd.concat([ours.rows[ours.rows.cut.isin(list(only_ours))], theirs.rows]))
-        lineage = (history.lineage | remembered.lineage).following(ours.rows, rows)
-        history = replace(history.holding(remembered.held), lineage=lineage)
-        merged, history, _ = without_forgotten(Record(rows, sources, cuts, theirs.reading), history)
-
         images.share(ImageTable(space.images))
-        lacking = ~among(merged.rows.digest, images.index.digest)
-        # A video whose crops did not all come is cut again, if it is there.
-        for key in merged.rows.cut[lacking].dropna().unique():
-            merged.cuts[f"part of {key}"] = merged.cuts.pop(key)
-            merged.rows.loc[merged.rows.cut == key, "cut"] = f"part of {key}"
+        merged = ours.merged_with(theirs, among(theirs.rows.digest, images.index.digest))
+        lineage = (history.lineage | remembered.lineage).following(ours.rows, merged.rows)
+        history = replace(history.holding(remembered.held), lineage=lineage)
+        merged, history, _ = without_forgotten(merged, history)
         self._describe_verdicts(merged, history)
-        self.store(merged.without(lacking), history)
+        self.store(merged, history)
 
     def _describe_verdicts(self, record: Record, history: History) -> None:
         """A verdict of format 1 names one image a side, and would go with it."""

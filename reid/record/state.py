@@ -101,6 +101,35 @@ class Record:
     def without(self, unwanted: "pd.Series[bool]") -> "Record":
         return replace(self, rows=self.rows[~unwanted].reset_index(drop=True))
 
+    def merged_with(self, theirs: "Record", came: "pd.Series[bool]") -> "Record":
+        """With a record that was pulled or checked out, some of whose images `came`.
+
+        Its rows replace ours, but we lose no video: our crops give way only to a whole other cut.
+        """
+        whole = set(theirs.rows.cut[came].dropna()) - set(theirs.rows.cut[~came].dropna())
+        replaced = {name for key in whole for name in theirs.cuts[key].names}
+        cuts = {
+            k: cut for k, cut in self.cuts.items() if k in whole or replaced.isdisjoint(cut.names)
+        }
+        ours = self.rows[self.rows.cut.isin(list(cuts))]
+        filled = {name for key in set(ours.cut) for name in cuts[key].names}
+        deleted = {name for cut in self.cuts.values() if cut.deleted for name in cut.names}
+        keys, partial = {}, set(theirs.rows.cut[~came].dropna())
+        for key, cut in theirs.cuts.items():
+            if key in whole or filled.isdisjoint(cut.names):
+                # Under another key, a video whose crops did not all come is cut again.
+                keys[key] = f"part of {key}" if key in partial else key
+                gone = cut.deleted or not deleted.isdisjoint(cut.names)
+                cuts[keys[key]] = replace(cut, deleted=gone)
+        taken = theirs.rows[came & (theirs.rows.cut.isna() | theirs.rows.cut.isin(list(keys)))]
+        taken = taken.assign(cut=taken.cut.map(keys).astype("str"))
+        rows = pd.concat([taken, ours[~among(ours.digest, taken.digest)]])
+        sources = self.sources | {
+            name: list(dict.fromkeys([*places, *self.sources.get(name, [])]))
+            for name, places in theirs.sources.items()
+        }
+        return Record(recorded(rows), sources, cuts, theirs.reading)
+
     def current(self) -> pd.DataFrame:
         """The rows of the sources that were last read, under their full ids."""
         rows = self.rows[self.rows.source.isin(list(self.reading.prefixes))]

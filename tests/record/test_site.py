@@ -1,7 +1,6 @@
 """A site over time: the record, its reviews, and who is held out."""
 
 import shutil
-import time
 
 import numpy as np
 import pandas as pd
@@ -28,7 +27,7 @@ from reid.tracking.rescoring import TooFewPeopleError, embed_unseen
 from reid.training.fit import Examples, fit
 from reid.workspace.init import init_workspace
 from tests.layouts import as_tracks
-from tests.sites import CAMERAS, Site, images_under, take_in
+from tests.sites import CAMERAS, Site, aged, images_under, take_in
 from tests.videos import FRAMES_EACH, film
 from tests.workspaces import TINY
 
@@ -148,20 +147,30 @@ def test_crops_are_stored_once_and_outlast_their_video(tmp_path):
     assert images_under(site.workspace.root).isdisjoint(before.digest)
 
 
-def test_a_recorder_that_reuses_a_name_loses_nothing_and_a_longer_copy_adds_nothing_twice(tmp_path):
+def test_a_checkout_that_brings_no_images_takes_no_deleted_videos_crops(tmp_path):
     site = Site(tmp_path)
-    for people, name, tracks in ((range(4), "monday", 4), (range(4, 8), "monday", 8)):
-        film(site.source / f"door/{name}.mp4", people, 0)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(time, "sleep", lambda seconds: None)
-            rows = take_in(site.workspace)
+    name = site.film(2)
+    site.take_in()
+    earlier = shutil.copytree(site.workspace.snapshot, tmp_path / "earlier")
+    site.track_anew(1, lambda frame, track: track)
+    site.take_in()
+    site.delete(name)
+    before = site.take_in()
+    for folder in (site.workspace.images, site.workspace.snapshot):
+        shutil.rmtree(folder)
+    earlier.rename(site.workspace.snapshot)
+    pd.testing.assert_frame_equal(site.take_in(), before)
+
+
+def test_a_video_under_an_old_name_is_another_unless_it_is_the_same_footage(tmp_path):
+    site, dated = Site(tmp_path), "hall/2026-01-14_08-00-00.mp4"
+    videos = [("door/monday.mp4", range(4)), ("door/monday.mp4", range(4, 8))]
+    videos += [(dated, range(8, 10)), (dated, range(8, 12))]
+    for (name, people), tracks in zip(videos, (4, 8, 10, 12), strict=True):
+        film(site.source / name, people, 0)
+        aged(*site.source.glob("*/*"))
+        rows = take_in(site.workspace)
         assert track_names(rows).nunique() == tracks and rows.image_id.is_unique
-    dated = site.source / "hall/2026-01-14_08-00-00.mp4"
-    for people in (range(8, 10), range(8, 12)):
-        film(dated, people, 1)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(time, "sleep", lambda seconds: None)
-            assert track_names(take_in(site.workspace)).nunique() == 8 + len(people)
 
 
 def test_a_review_outlasts_the_crop_that_was_shown(crops, tmp_path):
