@@ -1,7 +1,7 @@
 # The usual settings. null takes the recipe's value, and `reid settings` shows what will run.
 # A section's other settings are named after `<<`. To set one, add a line for it to that section.
 
-recipe: quick           # quick (sized for a CPU), paper or strong
+recipe: quick           # quick (a small transformer, for a CPU), small (a ResNet, for a CPU), paper or strong
 
 seed: 0                 # seed of the network and the learners
 
@@ -25,9 +25,10 @@ network:
 train:
   epochs: null          # passes over the images; 0 scores the starting weights untouched
   device: auto          # auto, cpu, cuda, cuda:N or mps
-  <<: {people_per_batch, images_per_person, optimizer, learning_rate, head_rate_factor,
-       weight_decay, schedule, warmup, small_share, small_scale, frozen_layers, weights, start_from,
-       refit, trials, budget_minutes, checkpoint_minutes, precision, compile, processes, machines}
+  <<: {people_per_batch, images_per_person, optimizer, learning_rate, head_rate_factor, layer_decay,
+       bias_rate_factor, beta2, clip_norm, weight_decay, schedule, warmup, small_share, small_scale,
+       small_patches, frozen_layers, weights, start_from, refit, trials, budget_minutes,
+       checkpoint_minutes, precision, compile, processes, machines}
 
 nightly:
   cron: "0 2 * * *"     # when `reid nightly` retrains

@@ -9,9 +9,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture, wait
 from prefect.states import Failed
 
-from reid.flows.dvc.in_process import reproduce
+from reid.flows.dvc.commands import reproduce, stop_stages
 from reid.flows.dvc.stages import Stage, needs
-from reid.flows.dvc.workers import in_worker, stop_workers
+from reid.flows.dvc.workers import in_worker
 from reid.flows.prefect.setup import connect
 from reid.workspace.paths import Workspace
 
@@ -26,7 +26,7 @@ def run_pipeline(workspace: Workspace, stages: list[Stage]) -> dict[str, Excepti
         if stopping.is_set():
             return Failed(message="The run was stopped.")
         try:
-            in_worker(reproduce, workspace, workspace.inner_dvc, name, show=relay, half=baseline)
+            reproduce(workspace, workspace.inner_dvc, name, relay, half=baseline)
         except Exception as error:
             failures[name] = error
             return Failed(message=str(error))
@@ -48,7 +48,7 @@ def run_pipeline(workspace: Workspace, stages: list[Stage]) -> dict[str, Excepti
             wait(list(futures.values()))
         except BaseException:  # Ctrl-C, or a cancellation in Prefect.
             stopping.set()
-            stop_workers()
+            stop_stages()
             raise
         if not failures:
             return "done"

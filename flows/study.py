@@ -50,6 +50,7 @@ def run_studies(workspace: Workspace, name: str, seeds: int) -> Iterator[str]:
 
 @flow(name="study", validate_parameters=False)
 def study_flow(workspace: Workspace, title: str, study: Study, data: Changes, seeds: int) -> str:
+    data = data | {"recipe": study.recipe_for(checked(workspace).recipe)}
     changes = read_changes(workspace.params) | data
     settings, cells = checked(workspace, changes), {}
     for name, row in study.all_rows().items():  # Refuse a wrong row before any other has run.

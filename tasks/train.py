@@ -1,6 +1,5 @@
 """Stage: train the network's weights, once for each of its trials."""
 
-import logging
 from contextlib import ExitStack
 
 from filelock import FileLock
@@ -9,7 +8,6 @@ from reid.arrays import Ints
 from reid.data.image_table import ImageTable
 from reid.data.splits import Split
 from reid.models.card import trial_folder
-from reid.models.deep.device import choose_device
 from reid.record.splitting import batch_people
 from reid.settings.run_names import describe_method
 from reid.settings.schema import NETWORK
@@ -24,8 +22,6 @@ from reid.training.fit import Examples, fit
 from reid.training.loop import History
 from reid.workspace.paths import Workspace
 
-log = logging.getLogger(__name__)
-
 
 def run(plan: TrainPlan, workspace: Workspace) -> None:
     settings, split, store = (
@@ -36,7 +32,6 @@ def run(plan: TrainPlan, workspace: Workspace) -> None:
     training, key = plan.training.on_hardware_of(settings.train), plan.key(workspace.splits)
     work, places = workspace.checkpoints / key[:16], tuple(workspace.source_places())
     label, _ = describe_method(settings, NETWORK)
-    log.info("on %s", choose_device(training.train.device))
     with ExitStack() as stack:
         stack.enter_context(FileLock(work / "lock"))
         run_key = digest_of([key, settings.inference])

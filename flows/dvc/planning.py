@@ -1,31 +1,40 @@
 """The settings stage: validate params.yaml, and write every stage's plan."""
 
+import logging
 import shutil
 from pathlib import Path
 
 from reid.errors import ReidError
 from reid.flows.dvc.code_digest import code_digest
 from reid.flows.dvc.stages import Stage, data_stages, inner_stages
-from reid.models.card import ModelCard
+from reid.models.card import ModelCard, on_network_of
 from reid.settings.loading import read_changes
 from reid.settings.schema import Settings
 from reid.settings.training import LOSSES, names_a_uri
+from reid.settings.unused import unused_settings
 from reid.settings.user_code import names_a_function, source_of
 from reid.storage.digests import file_digest
 from reid.storage.files import PARTIAL_PREFIX, atomic, write_json
 from reid.tasks.plans import LearnPlan, Plan, TrainPlan
 from reid.tracking.store import Store
-from reid.tracking.uris import pinned
+from reid.tracking.uris import model_folder, pinned
 from reid.workspace.checking import checked
 from reid.workspace.files import upgrade_files
 from reid.workspace.paths import Workspace
 
+log = logging.getLogger(__name__)
 SWEPT = ("data", "features", "models", "results", ".reid")
 
 
 def run(workspace: Workspace) -> None:
     changes = read_changes(workspace.params)
     settings = checked(workspace, changes)
+    for sentence in unused_settings(changes, settings):
+        log.warning("%s", sentence)
+    if (start := settings.train.start_from) and settings.methods.two_branch:
+        with model_folder(Store(workspace), start) as folder:
+            changes = on_network_of(folder, changes)
+        settings = checked(workspace, changes)
     settle_seconds = settings.nightly.settle_seconds if workspace.is_night else 0
     stages = data_stages(settings, settle_seconds)
     stages += inner_stages(settings, outside_inputs(settings, workspace))

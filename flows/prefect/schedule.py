@@ -11,7 +11,6 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
 from reid.errors import ReidError, TransientError
-from reid.flows.dvc.workers import start_workers
 from reid.flows.nightly import nightly_flow
 from reid.flows.prefect.cron import next_run
 from reid.flows.prefect.servers import prefect_server
@@ -24,7 +23,6 @@ log = logging.getLogger(__name__)
 
 
 def run_once(workspace: Workspace, accept_loss: bool = False) -> str:
-    start_workers()
     connect()
     state = nightly_flow(str(workspace.root), accept_loss, return_state=True)
     if not state.is_completed():

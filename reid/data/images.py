@@ -1,7 +1,6 @@
 """Decoding images as a viewer shows them."""
 
 import io
-import os
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from reid.arrays import Floats, Pixels
+from reid.cores import usable_cores
 from reid.errors import ReidError
 
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".avif"}
@@ -114,7 +114,7 @@ def decode_all(items: Iterable[Picture], size: Size) -> Pixels:
     if len(listed) <= FILES_A_THREAD:
         fill(range(len(listed)))
     else:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(fill, batched(range(len(listed)), FILES_A_THREAD)))
     return pixels
 

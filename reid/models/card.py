@@ -49,6 +49,13 @@ class ModelCard:
         return folder / WEIGHTS
 
 
+def on_network_of(folder: Path, changes: dict[str, Any]) -> dict[str, Any]:
+    """Settings for training on from this model: with its network, and so a recipe that suits it."""
+    card = ModelCard.read(folder)
+    network = card.settings if card.kind == "network" else {}
+    return changes | {f"network.{name}": value for name, value in network.items()}
+
+
 def trial_folder(folder: Path, trial: int) -> Path:
     """A model folder is of the first trial, and holds those of any others."""
     return folder / f"trial-{trial}" if trial else folder

@@ -10,7 +10,7 @@ from reid.models.embedding import Model
 
 
 def write_sidecar(gallery: Path, model: Path | None) -> None:
-    """Only for our ResNets, which are small and are known to export."""
+    """Only for our ResNets and for plain vision transformers, which are known to export."""
     card = ModelCard.read(model) if model and model.is_dir() else None
     wanted = _path(gallery, card.digest if card else "")
     for old in set(wanted.parent.glob(f"{glob.escape(gallery.name)}.*.onnx")) - {wanted}:
@@ -19,7 +19,7 @@ def write_sidecar(gallery: Path, model: Path | None) -> None:
         from reid.models.deep.backbones.resnet import RESNETS
         from reid.models.deep.export import export_onnx
 
-        if card.settings["backbone"] in RESNETS:
+        if card.settings["backbone"] in RESNETS or card.settings["pooling"] == "class_token":
             with suppress(ReidError):  # If it is off PyTorch's, searches use PyTorch.
                 export_onnx(model, wanted, with_facts=False)
 

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from reid.errors import ReidError, require_choice, suggestion
 from reid.models.classic.learners import LEARNERS
-from reid.settings.recipes import DATASET_CHANGES, RECIPES, Changes
+from reid.settings.recipes import DATASET_CHANGES, RECIPES, Changes, recipe_in_effect
 from reid.settings.schema import Settings, sections
 from reid.settings.section import valid_or_noted
 
@@ -64,7 +64,9 @@ def resolve(changes: Changes) -> Settings:
     given = {key: value for key, value in changes.items() if key in keys and value is not None}
     recipe = str(given.get("recipe", "quick"))
     dataset = str(given.get("dataset.name", "demo"))
-    tree = _nested(RECIPES.get(recipe, {}) | DATASET_CHANGES.get(dataset, {}) | given)
+    backbone = str(given["network.backbone"]) if "network.backbone" in given else None
+    base = RECIPES.get(recipe_in_effect(recipe, backbone), {})
+    tree = _nested(base | DATASET_CHANGES.get(dataset, {}) | given)
     learners: dict[str, list[Any]] = {}
     for name, kind in LEARNERS.items():
         candidates = combinations(tree.pop(name, {}))

@@ -19,7 +19,9 @@ recipe's value. `reid settings` prints every value as a run will use it, and
 `dvc exp run -S NAME=VALUE` tries another. All are validated before any work starts, and one message
 names every mistake.
 
-The defaults below are the `paper` recipe; `quick` and `strong` list only their changes.
+The defaults below are the `paper` recipe; the others list only their changes. `quick` is tuned for
+a vision transformer, so on any other `network.backbone` it takes the values of `small`. A run names
+each setting that you have set and that the others leave without effect.
 
 Changing a setting reruns only the stages that it can affect. `network.normalise` and
 `network.mirror` embed again with the same weights. `train.device`, `compile`, `processes`,
@@ -39,7 +41,9 @@ def render_manual() -> str:
         "Data and methods": _settings(
             ["dataset", "video", "recipe", "seed", "methods", "evaluate"]
         ),
-        "The network": _settings(["network", "loss", "augment", "train"], ["quick", "strong"]),
+        "The network": _settings(
+            ["network", "loss", "augment", "train"], ["quick", "small", "strong"]
+        ),
         "The baseline": _settings(["lomo", *LEARNERS]),
         "Nights and studies": _settings(["nightly", "studies"]),
         "What a dataset changes": "These apply under every recipe, unless you set them.\n\n"

@@ -132,7 +132,7 @@ class Settings(Section):
     dataset: DatasetSettings = DatasetSettings()
     video: VideoSettings = VideoSettings()
     recipe: str = "quick"
-    """quick (sized for a CPU), paper or strong"""
+    """quick (a small transformer, for a CPU), small (a ResNet, for a CPU), paper or strong"""
     seed: int = Field(default=0, ge=0)
     """seed of the network and the learners"""
     methods: MethodSettings = MethodSettings()

@@ -6,6 +6,7 @@ from pathlib import Path
 from reid.data.datasets import open_dataset
 from reid.data.sources.video.folder import ReadOptions
 from reid.errors import ReidError
+from reid.models.card import on_network_of
 from reid.record.intake import take_in
 from reid.record.splitting import make_split
 from reid.settings.loading import resolve
@@ -17,6 +18,8 @@ from reid.training.fit import Examples, fit
 def fit_source(changes: Changes, output: Path) -> None:
     """On the people whom the pipeline would train on, so that the others can still score it."""
     settings = resolve(changes)
+    if settings.train.start_from:
+        settings = resolve(on_network_of(Path(settings.train.start_from).expanduser(), changes))
     if output.exists():
         raise ReidError(f"{output} exists already. Choose another folder for the model.")
     with tempfile.TemporaryDirectory() as scratch:

@@ -37,7 +37,7 @@ def _dataset(settings: Settings) -> None:
 
 def _device(settings: Settings) -> None:
     if settings.methods.two_branch and settings.train.device not in ("auto", "cpu"):
-        from reid.models.deep.device import choose_device
+        from reid.devices import choose_device
 
         choose_device(settings.train.device)
 

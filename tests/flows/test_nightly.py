@@ -281,9 +281,7 @@ def test_cancelling_a_night_ends_its_stages(after_one):
         requests.post(
             f"{api}/flow_runs/{run['id']}/set_state", json={"state": {"type": "CANCELLING"}}
         )
-        wait_until(
-            lambda: not any("forkserver" in " ".join(words) for words in space.processes()), 90
-        )
+        wait_until(lambda: not any("stage" in words for words in space.processes()), 90)
         wait_until(lambda: not unfinished(), 90)
     finally:
         server.terminate()

@@ -39,10 +39,10 @@ def library(tmp_path, monkeypatch):
     [
         ({"sltrl.steps": 7}, {"lomo_sltrl", "evaluate_lomo_sltrl"}),
         ({"loss.margin": 1}, {"train", "evaluate_two_branch"}),
-        ({"network.mirror": False}, {"extract", "evaluate_two_branch"}),
+        ({"network.mirror": True}, {"extract", "evaluate_two_branch"}),
         ({"train.device": "cpu", "train.processes": 2, "train.checkpoint_minutes": 9}, set()),
         ({"evaluate.rerank": True}, EVALUATIONS),
-        ({"nightly.cron": "0 5 * * *", "itml.gamma": 3, "network.height": 192}, set()),
+        ({"nightly.cron": "0 5 * * *", "itml.gamma": 3, "network.stripes": 2}, set()),
     ],
 )
 def test_a_setting_reaches_only_its_stages(changes, stale):
@@ -67,6 +67,16 @@ def test_new_code_reaches_only_the_stages_that_it_can_change(library, file, stal
     before = plans()
     (library / file).write_bytes((library / file).read_bytes() + b"\nchanged = True\n")
     assert differing(before, plans()) == stale
+
+
+@pytest.mark.parametrize("line", ["from .mine import net", "from . import mine"])
+def test_a_backbone_that_is_imported_relatively_counts_as_code(library, line):
+    folder = library / "models/deep/backbones"
+    (folder / "__init__.py").write_text(f"{(folder / '__init__.py').read_text('utf-8')}\n{line}\n")
+    (folder / "mine.py").write_text("net = 1")
+    before = plans()
+    (folder / "mine.py").write_text("net = 2")
+    assert differing(before, plans()) == {"train", "extract"}
 
 
 def test_prose_makes_nothing_stale(library):

@@ -16,7 +16,10 @@ from tests.workspaces import ROOT
 
 def test_the_user_beats_the_recipe_and_null_does_not():
     settings = resolve({"recipe": "quick", "network.stripes": 4, "network.height": None})
-    assert (settings.network.stripes, settings.network.height) == (4, 192)
+    assert (settings.network.stripes, settings.network.height) == (
+        4,
+        RECIPES["quick"]["network.height"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -29,7 +32,7 @@ def test_the_user_beats_the_recipe_and_null_does_not():
         ({"methods.learners": ["xdqa"]}, "Did you mean xqda"),
         ({"train.epochs": "many"}, "train.epochs is 'many'"),
         ({"sltrl.steps": [10, -1]}, "sltrl.steps is -1"),
-        ({"network.stripes": 5}, "a multiple of 80"),
+        ({"recipe": "small", "network.stripes": 5}, "a multiple of 80"),
         ({"loss.metric": "absent_module:loss"}, "no module absent_module"),
         ({"network.backbone": "os:abort"}, "Python's own library"),
         ({"methods.lomo": False, "methods.two_branch": False}, "Nothing is left"),
@@ -95,7 +98,7 @@ def test_all_wrong_settings_are_named_at_once():
     changes = {"recipe": "quik", "train.epoch": 1, "train.warmup": 7, "sltrl.steps": 0}
     changes |= {"loss.metric": "trihrd", "network.stripes": 5, "seed": -1}
     with pytest.raises(ReidError) as caught:
-        resolve(changes | {"network.height": 64})
+        resolve(changes | {"network.height": 64, "network.backbone": "resnet18"})
     assert len(str(caught.value).splitlines()) == len(changes)
 
 
