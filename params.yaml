@@ -9,8 +9,8 @@ dataset:
   name: demo            # demo, viper, market1501, msmt17, cuhk03 or custom
   source: null          # a URL, an archive, a folder or a manifest; for custom, also a list of them
   layout: null          # custom only: how paths give labels, such as {person}/{camera}/*; or one for each source
-  <<: {exclude, labels, guard_seconds, keep_days, sample, splits, protocol, trials, fraction,
-       score_on}
+  <<: {timezone, exclude, labels, guard_seconds, keep_days, sample, splits, protocol, trials,
+       fraction, score_on}
 
 methods:
   two_branch: true      # train the two-branch network
@@ -37,7 +37,7 @@ nightly:
 
 # The remaining sections. docs/settings.md explains every setting.
 video:
-  <<: {detector, detect_every, crops_per_track, min_height}
+  <<: {columns, person_class, detector, detect_every, crops_per_track, min_height}
 loss:
   <<: {cross_entropy_weight, label_smoothing, classifier, cosine_scale, cosine_margin, metric,
        metric_weight, margin, final_margin, growing_margin, bn_neck, link_threshold}

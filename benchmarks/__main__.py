@@ -179,7 +179,7 @@ def long_video(hours: list[float]) -> None:
 
 @app.command()
 def detect(sequences: Sequences, detector: str | None = None) -> None:
-    """HOTA and speed of detecting and tracking."""
+    """The time of detecting and tracking, the people found, and the tracks that mix two."""
     from benchmarks.video import tracking
     from reid.settings.video import VideoSettings
 

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import Contest, Measured, isolated, timed
+from reid.data.sources.video.box_reading import read_boxes
 from reid.data.sources.video.cropping import crop_video
 from reid.data.sources.video.detection import detect_and_track
 from reid.data.sources.video.frames import FrameFolder
-from reid.data.sources.video.mot import BOX, COLUMNS, PEDESTRIAN, read_mot
+from reid.data.sources.video.mot import BOX
 from reid.settings.video import VideoSettings
 
 # A track mixes two people if each has at least this share of its boxes.
@@ -26,7 +27,7 @@ def cropping(sequence: Path) -> Contest:
     with tempfile.TemporaryDirectory() as scratch:
         isolated(encode, sequence, video := Path(scratch, "video.mp4"))
         ours, theirs = isolated(_crop, video, boxes), isolated(_decode, video)
-    real = set(pd.concat(read_mot(boxes)).track)
+    real = set(_truth(sequence).track)
     words = f"{len(ours.answer & real)} of {len(real)} real tracks, in {len(ours.answer)}"
     return Contest(
         f"Cropping {sequence.name}", "decoding alone", ours, theirs, ours.answer == real, words
@@ -72,18 +73,12 @@ def encode(sequence: Path, video: Path) -> None:
 
 
 def tracking(sequence: Path, settings: VideoSettings) -> str:
-    from trackers.eval import box_iou, evaluate_mot_sequence
+    from trackers.eval import box_iou
 
-    frames, started = FrameFolder(sequence), time.monotonic()
+    frames, started = FrameFolder(sequence), time.process_time()
     ours = pd.concat(detect_and_track(frames, settings), ignore_index=True)
-    speed = frames.count / (time.monotonic() - started)
-    truth = pd.concat(read_mot(sequence / "gt/gt.txt"))
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, boxes in (("truth", truth), ("ours", ours)):
-            # The evaluator takes the eighth column for a class, and scores only pedestrians.
-            rows = boxes[COLUMNS].assign(kind=PEDESTRIAN, visible=1)
-            rows.to_csv(Path(scratch, name), header=False, index=False)
-        result = evaluate_mot_sequence(Path(scratch, "truth"), Path(scratch, "ours"), ["HOTA"])
+    minutes = (time.process_time() - started) / (frames.count / frames.rate)
+    truth = _truth(sequence)
     people = np.full(len(ours), -1)
     for number, own in ours.groupby("frame"):
         if len(real := truth[truth.frame == number]):
@@ -92,10 +87,16 @@ def tracking(sequence: Path, settings: VideoSettings) -> str:
             people[own.index] = np.where(overlap.max(1) > 0.5, nearest, -1)
     shares = ours.assign(person=people)[people >= 0].groupby("track").person.value_counts(True)
     mixed = ((shares >= MIXED).groupby("track").sum() > 1).sum()
-    assert result.HOTA is not None
+    found = len({person for _, person in shares.groupby("track").idxmax()})
     return (
-        f"{sequence.name}: HOTA {100 * result.HOTA.HOTA:.1f} at {speed:.2f} frames a second; "
-        f"{mixed} of {ours.track.nunique()} tracks mix two of its {truth.track.nunique()} people"
+        f"{sequence.name}: {minutes:.1f} processor minutes for a minute of video; {found} of "
+        f"{truth.track.nunique()} people have a track; {mixed} of {ours.track.nunique()} tracks mix two"
+    )
+
+
+def _truth(sequence: Path) -> pd.DataFrame:
+    return pd.concat(
+        read_boxes(sequence / "gt/gt.txt", FrameFolder(sequence), VideoSettings()).table
     )
 
 
@@ -103,7 +104,7 @@ def _crop(video: Path, boxes: Path, repeats: int = 3) -> Measured:
     return timed(
         lambda: crop_video(video, video.with_name("crops"), "1", boxes, VideoSettings()),
         repeats=repeats,
-        answer=lambda rows: set(rows.track_id),
+        answer=lambda cropped: set(cropped.rows.track_id),
     )
 
 

@@ -20,6 +20,7 @@ from reid.search import building, keeping
 from reid.search.answers import Answer, Hit
 from reid.search.gallery import Grouping, LoadedGallery, Query, Track
 from reid.search.own_gallery import own_gallery, pictures_of
+from reid.settings.dataset import known_zone
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, model_folder, named_model
 from reid.workspace.paths import Workspace
@@ -47,7 +48,8 @@ class Gallery(LoadedGallery):
     """A gallery file and the model that embedded it, loaded once for many searches.
 
     Without a `path` it is the workspace's own. `model` says where the gallery's model is, if it has
-    moved. `approximate` searches through FAISS.
+    moved. `approximate` searches through FAISS. `timezone` replaces the gallery's own, for `since`
+    and `until`.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Gallery(LoadedGallery):
         *,
         model: Place | None = None,
         approximate: bool = False,
+        timezone: str | None = None,
         device: str = "auto",
     ) -> None:
         workspace, index = Workspace.here(), None
@@ -68,6 +71,7 @@ class Gallery(LoadedGallery):
 
             index = stored_index(building.searchable(table).embeddings, self.path)
         super().__init__(table, opened, index, pictures_of(table, self.path))
+        self.timezone = known_zone(timezone or self.timezone)
 
 
 def load_model(model: Place = CHAMPION, device: str = "auto") -> Model:
@@ -85,6 +89,7 @@ def embed(
     force: bool = False,
     layout: str | None = None,
     keep_days: float | None = None,
+    timezone: str | None = None,
     device: str = "auto",
 ) -> FeatureTable:
     """Write the feature table of a source. With `extend`, add to `output` with its own model.
@@ -101,6 +106,7 @@ def embed(
         force=force,
         layout=layout,
         keep_days=keep_days,
+        timezone=timezone,
         device=device,
     )
 
@@ -137,6 +143,7 @@ def search(
     cameras: Collection[str] | None = None,
     since: Moment | None = None,
     until: Moment | None = None,
+    timezone: str | None = None,
     sheet: Place | None = None,
     model: Place | None = None,
     approximate: bool = False,
@@ -149,7 +156,9 @@ def search(
         _require_image(file)
     if sheet and Path(sheet).suffix.lower() != ".png":
         raise ReidError(f"The contact sheet {sheet} needs a name that ends in .png.")
-    opened = Gallery(gallery, model=model, approximate=approximate, device=device)
+    opened = Gallery(
+        gallery, model=model, approximate=approximate, timezone=timezone, device=device
+    )
     queries: list[Query] = [files] if together and files else list(files)
     queries += [track for track in images if isinstance(track, Track)]
     answers = [

@@ -1,7 +1,8 @@
 """Stage: each new video of the source into crops. It first merges what DVC has pulled."""
 
 from reid.data.datasets import open_dataset
-from reid.data.sources.video.folder import VIDEO, ReadOptions
+from reid.data.sources.video.folder import ReadOptions
+from reid.data.sources.video.layouts import may_be_video
 from reid.record.archive import Archive
 from reid.record.intake import is_away, list_sources
 from reid.storage.files import write_json
@@ -14,7 +15,7 @@ def run(plan: CropPlan, workspace: Workspace) -> None:
     archive = Archive.of(workspace, dataset)
     with archive.lock:
         archive.merge_snapshot(dataset)  # DVC deletes the snapshot before the next stage.
-        if plan.dataset.name == "custom" and {VIDEO, None} & set(plan.dataset.layouts):
+        if plan.dataset.name == "custom" and any(map(may_be_video, plan.dataset.layouts)):
             record = archive.record()
             if not is_away(dataset, archive.cache, record):
                 list_sources(dataset, archive.cache, record)

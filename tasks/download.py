@@ -41,7 +41,7 @@ def _tell(intake: Intake) -> None:
         )
     log.info("%s: %s. %s", dataset.title, size, dataset.terms)
     if reading.layout:
-        log.info("%s", reading_text(reading.layout, intake.index, reading.ignored))
+        log.info("%s", reading_text(reading, intake.index, plan.dataset.timezone))
     if intake.problems:
         log.warning("problems that do not stop the run:%s", name_all(intake.problems))
     if not intake.official:

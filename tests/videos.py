@@ -24,12 +24,16 @@ def scene(people, camera):
     return frames, rows, dict(enumerate(order, 1))
 
 
-def write_video(path, frames, times=None, rotation=0, **options):
+def write_video(path, frames, times=None, rotation=0, sound=False, title=None, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "12"})
         stream.height, stream.width, _ = frames[0].shape
         stream.codec_context.time_base = Fraction(1, 1000)
+        if title:
+            container.metadata["title"] = title
+        if sound:
+            container.add_stream("aac", 8000)
         if rotation:
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(frames):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from reid.cli.options import Json, Layout, echo_json
+from reid.cli.options import Json, Layout, Timezone, echo_json
 from reid.errors import USER_ERROR_EXIT, ReidError
 
 app = typer.Typer()
@@ -26,20 +26,25 @@ def init(
     ] = None,
     layout: Layout = None,
     splits: Annotated[str | None, Option(help="VIPeR's trials, as a JSON file.")] = None,
-    recipe: Annotated[str, Option(help="quick, paper or strong.")] = "quick",
+    recipe: Annotated[str, Option(help="quick, small, paper or strong.")] = "quick",
+    timezone: Annotated[
+        str | None, Option(help="The zone of times that name none. [default: the machine's]")
+    ] = None,
 ) -> None:
     """Make a workspace in which `dvc repro` works."""
+    from reid.data.sources.video.layouts import is_video_layout
     from reid.record.checking import settle_reading
     from reid.settings.loading import resolve
     from reid.workspace.init import init_workspace
+    from reid.workspace.zones import machine_zone
 
-    changes = _dataset_changes(dataset, source or [], layout)
+    changes = _dataset_changes(dataset, source or [], layout, timezone or machine_zone())
     data, reading = settle_reading(resolve(changes).dataset, named=dataset is not None)
     changes |= {"dataset.name": data.name, "dataset.layout": data.layout, "dataset.splits": splits}
     init_workspace(folder, {**changes, "recipe": recipe})
     if reading:
         typer.echo(f"{reading}\n")
-    if "video" in data.layouts:
+    if any(map(is_video_layout, data.layouts)):
         typer.echo(f"{data.retention}\n")
     typer.echo(f"Made a workspace for {data.name}. Next:")
     typer.echo(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
@@ -52,6 +57,7 @@ def check(
         str | None, Option(help="Read it as this dataset. [default: by its layout]")
     ] = None,
     layout: Layout = None,
+    timezone: Timezone = None,
     as_json: Json = False,
 ) -> None:
     """Read a dataset, and report its counts, its problems and its protocol."""
@@ -60,12 +66,14 @@ def check(
     from reid.report.terminal import check_text
     from reid.settings.loading import read_changes, resolve
     from reid.workspace.paths import Workspace
+    from reid.workspace.zones import zone_of
 
     workspace, archive, video = Workspace.here(), None, None
     here = resolve(read_changes(workspace.params) if workspace.params.exists() else {})
-    data, named = resolve(_dataset_changes(dataset, source, layout)).dataset, dataset is not None
+    changes = _dataset_changes(dataset, source, layout, zone_of(workspace, timezone))
+    data, named = resolve(changes).dataset, dataset is not None
     places = [[Path(s).expanduser().resolve() for s in d.sources] for d in (data, here.dataset)]
-    if places[0] == places[1] and not (dataset or layout):
+    if places[0] == places[1] and not (dataset or layout or timezone):
         data, named = here.dataset, True  # The workspace's own source is read as its runs read it.
         archive, video = Archive(workspace), here.video
     report = check_source(data, here.train.people_per_batch, named, archive, video)
@@ -83,21 +91,32 @@ def crop(
     output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")],
     camera: Annotated[str, Option(help="The name of the camera.")],
     boxes: Annotated[
-        Path | None, Option(help="A tracker's MOT file. [default: detect and track]")
+        Path | None, Option(help="A tracker's file or folder. [default: detect and track]")
     ] = None,
-    detector: Annotated[str | None, Option(help="A Hugging Face detector, or its folder.")] = None,
+    columns: Annotated[
+        str | None, Option(help="The boxes' columns, such as frame,id,class,x1,y1,x2,y2.")
+    ] = None,
+    person_class: Annotated[int | None, Option(help="The number of the class to keep.")] = None,
+    detector: Annotated[
+        str | None, Option(help="A Hugging Face detector, or an ONNX file.")
+    ] = None,
     detect_every: Annotated[int | None, Option(help="Detect on every nth frame.")] = None,
     crops_per_track: Annotated[int | None, Option(help="Most crops to keep of a track.")] = None,
     min_height: Annotated[int | None, Option(help="Drop boxes with fewer rows of pixels.")] = None,
     fps: Annotated[float | None, Option(min=1e-3, help="The rate of a folder of frames.")] = None,
+    timezone: Timezone = None,
 ) -> None:
     """Cut a few good crops of each tracked person from a video, and list them in a manifest."""
     from reid.data.sources.video.cropping import MANIFEST, crop_video
     from reid.data.sources.video.frames import BadVideoError
     from reid.settings.section import validated
     from reid.settings.video import VideoSettings
+    from reid.workspace.paths import Workspace
+    from reid.workspace.zones import zone_of
 
     given = {
+        "columns": columns,
+        "person_class": person_class,
         "detector": detector,
         "detect_every": detect_every,
         "crops_per_track": crops_per_track,
@@ -106,8 +125,9 @@ def crop(
     settings = validated(VideoSettings, {name: x for name, x in given.items() if x is not None})
     if not camera.strip():
         raise ReidError("The camera needs a name.")
+    zone = zone_of(Workspace.here(), timezone)
     try:
-        rows = crop_video(video, output, camera, boxes, settings, fps)
+        rows = crop_video(video, output, camera, boxes, settings, fps, zone=zone).rows
     except BadVideoError as error:
         raise ReidError(f"{video} cannot be cropped: {error}.") from error
     typer.echo(f"{output / MANIFEST}: {len(rows)} crops of {rows.track_id.nunique()} tracks")
@@ -148,9 +168,12 @@ def forget(
     typer.echo(forget(Workspace.here(), person, gallery or [], confirm))
 
 
-def _dataset_changes(name: str | None, sources: list[str], layout: str | None) -> dict[str, Any]:
+def _dataset_changes(
+    name: str | None, sources: list[str], layout: str | None, zone: str
+) -> dict[str, Any]:
     return {
         "dataset.name": name or ("custom" if sources else "demo"),
         "dataset.source": sources if len(sources) > 1 else next(iter(sources), None),
         "dataset.layout": layout,
+        "dataset.timezone": zone,
     }

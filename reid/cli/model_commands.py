@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from reid.cli.options import Device, Json, Layout, ModelOrChampion, Output, echo_json
+from reid.cli.options import Device, Json, Layout, ModelOrChampion, Output, Timezone, echo_json
 from reid.errors import ReidError
 
 app = typer.Typer()
@@ -27,6 +27,7 @@ def embed(
     ] = False,
     layout: Layout = None,
     keep_days: Annotated[float | None, Option(help="Drop images once they are this old.")] = None,
+    timezone: Timezone = None,
     device: Device = "auto",
 ) -> None:
     """Turn images, labelled or not, into a feature table."""
@@ -40,6 +41,7 @@ def embed(
         force=force,
         layout=layout,
         keep_days=keep_days,
+        timezone=timezone,
         device=device,
     )
     typer.echo(f"{output}: {len(table)} images, embedded by {table.model['uri']}")
@@ -98,6 +100,10 @@ def search(
     camera: Annotated[list[str] | None, Option(help="Only this camera. May be repeated.")] = None,
     since: Moment = None,
     until: Moment = None,
+    timezone: Annotated[
+        str | None,
+        Option(help="The zone of those two, and of the times shown. [default: the gallery's]"),
+    ] = None,
     sheet: Annotated[Path, Option(help="Where to save the contact sheet.")] = Path("search.png"),
     model: Annotated[str | None, Option(help="Where the gallery's model is, if it moved.")] = None,
     approximate: Annotated[
@@ -122,6 +128,7 @@ def search(
         cameras=camera,
         since=since,
         until=until,
+        timezone=timezone,
         sheet=sheet,
         model=model,
         approximate=approximate,
@@ -147,6 +154,19 @@ def serve(
     from reid.workspace.paths import Workspace
 
     serve(Workspace.here(), gallery, port, device)
+
+
+@app.command()
+def declare(
+    model: Annotated[Path, Argument(help="Somebody else's ONNX file.")],
+    output: Output,
+    takes: Annotated[str, Option(help="rgb or bgr, then -imagenet, -1 or -255, as in bgr-255.")],
+) -> None:
+    """Copy an ONNX model with a note of the input that it expects, where its graph does not say."""
+    from reid.models.onnx_inputs import declare
+
+    declare(model, output, takes)
+    typer.echo(f"{output}: it will be given {takes}")
 
 
 @app.command()

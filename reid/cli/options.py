@@ -14,7 +14,13 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 ModelOrChampion = Annotated[str | None, Option(help=f"{MODEL_HELP} [default: the champion]")]
 Layout = Annotated[
     str | None,
-    Option(help="How paths give labels, such as '{person}/{camera}/*', or market, msmt17 or mars."),
+    Option(
+        help="How paths give labels, such as '{person}/{camera}/*', or for videos '{camera}/*'."
+    ),
+]
+Timezone = Annotated[
+    str | None,
+    Option(help="The zone of times that name none. [default: the workspace's, or the machine's]"),
 ]
 
 

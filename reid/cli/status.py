@@ -40,6 +40,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "gallery": gallery_facts(workspace),
         "galleries": galleries,
         "keep_days": settings.dataset.keep_days,
+        "timezone": settings.dataset.timezone,
     }
 
 
@@ -52,7 +53,7 @@ def status_text(facts: dict[str, Any]) -> str:
     lines += ["", "Recent nights:" if facts["nights"] else "No night has run."]
     lines += ["  {time}  {message}".format(**night) for night in facts["nights"]]
     lines.append(f"Next, while `reid nightly` is serving: {facts['next_run']}")
-    lines += ["", _gallery_text(facts["gallery"], champion)]
+    lines += ["", _gallery_text(facts["gallery"], champion, facts["timezone"])]
     lines.append(DatasetSettings(keep_days=facts["keep_days"]).retention)
     if facts["galleries"]:
         lines += ["", "Galleries that are not on the champion; `reid reembed` moves one:"]
@@ -62,15 +63,17 @@ def status_text(facts: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _gallery_text(gallery: dict[str, Any] | None, champion: dict[str, Any] | None) -> str:
+def _gallery_text(
+    gallery: dict[str, Any] | None, champion: dict[str, Any] | None, zone: str
+) -> str:
     if not gallery:
         return "The workspace has no gallery yet. A night or `reid search` makes it."
     text = "Gallery: {images} images on {model}".format(**gallery)
     if champion and gallery["model"] != version_uri(champion["version"]):
         text += ", which is not the champion"
-    text += f", updated {time_text(gallery['updated'])} UTC."
+    text += f", updated {time_text(gallery['updated'], zone)}."
     if gallery["newest"] is not None:
-        text += f" The newest is from {time_text(gallery['newest'])}."
+        text += f" The newest is from {time_text(gallery['newest'], zone)}."
     if gallery["behind"]:
         text += f" It lacks {gallery['behind']} images, which the next night or search adds."
     return text

@@ -64,6 +64,7 @@ class Listing:
     layout: how own data was read; with several sources, how each was.
     misfits: the images whose paths do not fit that layout.
     ignored: the columns, folder levels and files that were not used.
+    notes: how boxes and times were read.
     files: those that a manifest lists.
     recordings: the source's videos, by their `cut`.
     """
@@ -74,6 +75,7 @@ class Listing:
     layout: str | list[str] | None = None
     misfits: list[Entry] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     files: set[Path] = field(default_factory=set)
     recordings: dict[str, Recording] = field(default_factory=dict)
 

@@ -1,21 +1,23 @@
 """An ONNX file as a model: one of our exports, or anybody's re-ID network."""
 
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from reid.arrays import Floats, Pixels
-from reid.cores import usable_cores
-from reid.data.images import IMAGENET_MEAN, IMAGENET_STD, Picture, decode_all
+from reid.data.images import Picture, decode_all
 from reid.errors import ReidError
 from reid.models.card import ModelCard
+from reid.models.onnx_inputs import DECLARED, USUAL, as_numbers, find_convention
 from reid.models.trained_on import Seen, TrainedOn
-from reid.storage.digests import file_digest
+from reid.onnx_runtime import open_session
+from reid.storage.digests import digest_of, file_digest
 
+log = logging.getLogger(__name__)
 METADATA = "reidflow"
 USUAL_SIZE = (256, 128)
 BATCH = 16
@@ -23,9 +25,9 @@ TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16
 
 
 class OnnxModel:
-    """Bytes go in as they are. Floats are RGB, standardised with ImageNet's mean and deviation.
+    """The first output is the embedding. A graph that leaves its size open gets 256 × 128.
 
-    The first output is the embedding. A graph that leaves its size open gets 256 × 128.
+    Somebody else's vectors are scaled to unit length, since trackers compare them by cosine.
     """
 
     def __init__(self, path: Path, digest: str | None = None) -> None:
@@ -45,10 +47,17 @@ class OnnxModel:
         self.channels_first, self.fixed_batch = shape[1] == 3, shape[0]
         height, width = shape[2:] if self.channels_first else shape[1:3]
         self.size = (height or USUAL_SIZE[0], width or USUAL_SIZE[1])
-        self.facts = json.loads(
-            self.session.get_modelmeta().custom_metadata_map.get(METADATA, "{}")
-        )
-        self.card = ModelCard("onnx", {}, digest or file_digest(path))
+        notes = self.session.get_modelmeta().custom_metadata_map
+        self.facts, self.kind = json.loads(notes.get(METADATA, "{}")), TYPES[self.input.type]
+        self.convention, self.to_unit_length = "rgb-255" if self.kind == np.uint8 else USUAL, False
+        if digest is None and METADATA not in notes:
+            image = (3, *self.size) if self.channels_first else (*self.size, 3)
+            batch = (self.fixed_batch or 1, *image)
+            self.convention = notes.get(DECLARED) or find_convention(path, batch, self.kind)
+            self.to_unit_length = True
+            digest = digest_of([file_digest(path), self.convention])
+            log.info("%s is given %s, and its vectors get unit length", path.name, self.convention)
+        self.card = ModelCard("onnx", {"input": self.convention}, digest or file_digest(path))
 
     @property
     def trained_on(self) -> TrainedOn:
@@ -69,28 +78,11 @@ class OnnxModel:
         vectors: Floats = np.concatenate(parts, dtype=np.float32)
         if not np.isfinite(vectors).all():
             raise ReidError(f"{self.path} gave NaN or infinity. Check what input it expects.")
+        if self.to_unit_length:
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         return vectors
 
     def as_input(self, pixels: Pixels) -> Any:
-        images = pixels.transpose(0, 3, 1, 2) if self.channels_first else pixels
-        batch = np.ascontiguousarray(images, TYPES[self.input.type])
-        if batch.dtype != np.uint8:
-            shape = (3, 1, 1) if self.channels_first else (3,)
-            batch -= 255 * np.reshape(IMAGENET_MEAN, shape).astype(batch.dtype)
-            batch /= 255 * np.reshape(IMAGENET_STD, shape).astype(batch.dtype)
-        return batch
-
-
-def open_session(path: Path) -> Any:
-    if not path.is_file():
-        raise ReidError(f"{path} does not exist. Check the path.")
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.intra_op_num_threads = usable_cores()
-    # Threads that spin after a run would take the cores from the search that follows it.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # Its errors have no common base.
-        raise ReidError(f"{path} is not an ONNX model that can be run: {error}") from error
+        images = pixels if self.convention == "rgb-255" else as_numbers(pixels, self.convention)
+        batch = images.transpose(0, 3, 1, 2) if self.channels_first else images
+        return np.ascontiguousarray(batch, self.kind)

@@ -22,7 +22,8 @@ from reid.data.protocol import Protocol
 from reid.data.sources.archives import locate, place_of
 from reid.data.sources.market_names import scan_folders
 from reid.data.sources.scanning import scan_source
-from reid.data.sources.video.folder import VIDEO
+from reid.data.sources.video.folder import ReadOptions
+from reid.data.sources.video.layouts import VIDEO
 from reid.data.splits import TEST
 from reid.errors import ReidError
 from reid.record.archive import Archive
@@ -47,13 +48,18 @@ class Browsed:
 
 
 def browse(
-    source: str, cache: Path, stamps: Stamps, layout: str | None, usual: str | None = None
+    source: str,
+    cache: Path,
+    stamps: Stamps,
+    layout: str | None,
+    zone: str,
+    usual: str | None = None,
 ) -> Browsed:
     """Without a `layout`, the `usual` one is taken if it fits."""
     root = locate(source, cache, keep_earlier=True).resolve()
     name = "custom" if layout else recognise(root)
     if name == "custom":
-        listing = _own(root, cache, layout, usual)
+        listing = _own(root, cache, layout, usual, ReadOptions(timezone=zone))
     else:
         listing = _benchmark(name, root, cache)
     known = {digest for *_, digest in stamps.values()}
@@ -68,7 +74,7 @@ def browse(
     if listing.misfits:
         log.warning("embedded without labels:%s", name_all(listing.misfit_problems()))
     if listing.layout:
-        log.info("%s", reading_text(listing.layout, rows, listing.ignored))
+        log.info("%s", reading_text(listing, rows, zone))
     rule = "self"
     if rows.person_id.notna().any():
         rows, rule = grouped(Contents(rows, read_from_disk))
@@ -97,12 +103,14 @@ def browse_record(archive: Archive, source: str, cache: Path) -> Browsed:
     return Browsed(rows.reset_index(drop=True), protocol, VIDEO, frozenset(rows.video))
 
 
-def _own(root: Path, cache: Path, layout: str | None, usual: str | None) -> Listing:
+def _own(
+    root: Path, cache: Path, layout: str | None, usual: str | None, options: ReadOptions
+) -> Listing:
     if usual and not layout and root.is_dir():
-        listing = scan_source(root, cache, usual)
+        listing = scan_source(root, cache, usual, options)
         if len(listing.entries) > len(listing.misfits):
             return listing
-    return scan_source(root, cache, layout)
+    return scan_source(root, cache, layout, options)
 
 
 def _benchmark(name: str, root: Path, cache: Path) -> Listing:

@@ -70,7 +70,7 @@ def settle_reading(settings: DatasetSettings, named: bool) -> tuple[DatasetSetti
     reading = Reading.of(listings, {prefix: prefix for prefix in dataset.prefixes}, "")
     frames = [x.frame().assign(source=p) for x, p in zip(listings, dataset.prefixes, strict=True)]
     rows = Record(recorded(pd.concat(frames).assign(digest=None)), reading=reading).current()
-    text = reading_text(reading.layout, rows, reading.ignored)
+    text = reading_text(reading, rows, settings.timezone)
     return settings.model_copy(update={"layout": reading.layout}), text
 
 
@@ -88,7 +88,7 @@ def _fill(
     report["dataset"], report["terms"] = dataset.settings.name, dataset.terms
     report["layout"], report["ignored"] = reading.layout, reading.ignored
     if reading.layout:
-        report["reading"] = reading_text(reading.layout, intake.index, report["ignored"])
+        report["reading"] = reading_text(reading, intake.index, dataset.settings.timezone)
     report["problems"] = [problem.message for problem in intake.problems]
     report["usable"] = all(problem.kind != "fatal" for problem in intake.problems)
     for key, column in (("by_person", "person_id"), ("by_camera", "camera_id")):

@@ -19,6 +19,7 @@ from reid.data.images import Files
 from reid.data.listing import Contents, Listing, Problem, Recording, Stamps, name_all, read_entries
 from reid.data.sources.archives import is_at_hand
 from reid.data.splits import is_reviewed
+from reid.data.times import time_text
 from reid.data.tracks import FIRST_DATE
 from reid.errors import ReidError
 from reid.people.history import History
@@ -158,7 +159,7 @@ def without_forgotten(record: Record, history: History) -> tuple[Record, History
 def reading_settings(dataset: Dataset) -> str:
     settings = dataset.settings
     names = [Path(name).name for name in [*settings.sources, settings.splits or ""]]
-    chosen = settings.model_dump(include={"name", "layout", "exclude", "protocol"})
+    chosen = settings.model_dump(include={"name", "layout", "exclude", "protocol", "timezone"})
     video = dataset.options.video
     return digest_of([names, chosen, video.model_dump() | {"detector": Path(video.detector).name}])
 
@@ -272,11 +273,16 @@ def _limit_broken(dataset: Dataset, problems: list[Problem], readable: int) -> N
         problems.insert(0, Problem("fatal", message))
 
 
-def reading_text(layout: str | list[str] | None, rows: pd.DataFrame, ignored: list[str]) -> str:
+def reading_text(reading: Reading | Listing, rows: pd.DataFrame, zone: str) -> str:
     """How a source was read, with a few rows from across it."""
+    layout = reading.layout
     lines = [f"Layout: {', '.join(layout) if isinstance(layout, list) else layout}"]
     for _, row in rows.iloc[:: max(len(rows) // 3, 1)].head(3).iterrows():
         labels = row[[*TRACK, "subset"]].dropna().items()
-        words = ", ".join(f"{str(name).removesuffix('_id')} {value}" for name, value in labels)
-        lines.append(f"  {row.image_id}: {words or 'no labels'}")
-    return "\n".join(lines + [f"Not used: {note}" for note in ignored])
+        words = [f"{str(name).removesuffix('_id')} {value}" for name, value in labels]
+        words += [f"at {time_text(row.time, zone)}"] if pd.notna(row.time) else []
+        lines.append(f"  {row.image_id}: {', '.join(words) or 'no labels'}")
+    if len(dates := rows.time[rows.time > FIRST_DATE]):
+        span = f"from {time_text(dates.min(), zone)} to {time_text(dates.max(), zone)}"
+        lines.append(f"Dates: of {len(dates)} images, {span}. Those without a zone are in {zone}.")
+    return "\n".join([*lines, *reading.notes, *(f"Not used: {note}" for note in reading.ignored)])

@@ -49,6 +49,7 @@ class Reading:
     ignored: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     test_people: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, listings: list[Listing], prefixes: Mapping[str, str], settings: str) -> "Reading":
@@ -57,6 +58,7 @@ class Reading:
             name = prefix.replace("/", ": ")
             problems = listing.problems + listing.misfit_problems()
             reading.problems.extend(Problem(p.kind, name + p.message) for p in problems)
+            reading.notes.extend(name + note for note in listing.notes)
             reading.ignored.extend(name + note for note in listing.ignored)
         if any(prefixes.values()):
             return replace(reading, layout=[str(listing.layout) for listing in listings])

@@ -114,7 +114,7 @@ def search_text(answer: "Answer") -> str:
     }
     if any(hit.time is not None for hit in hits):
         columns["track"] = [hit.track_id for hit in hits]
-        columns["time"] = [time_text(hit.time) for hit in hits]
+        columns["time"] = [time_text(hit.time, answer.timezone) for hit in hits]
     if any(hit.images > 1 for hit in hits):
         columns["images"] = [hit.images for hit in hits]
     columns["distance"] = [f"{hit.distance:.3f}" for hit in hits]

@@ -28,6 +28,7 @@ from reid.tracking.uris import model_folder, version_uri
 from reid.workspace.galleries import galleries_of
 from reid.workspace.locking import workspace_lock
 from reid.workspace.paths import Workspace
+from reid.workspace.zones import zone_of
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Person:
     rows: pd.DataFrame
     ids: set[tuple[str, str]]
 
-    def description(self) -> str:
+    def description(self, zone: str) -> str:
         rows = self.rows.drop_duplicates("digest")
         words = [f"{self.name}: {len(rows)} images"]
         if tracks := track_names(rows).nunique():
@@ -48,7 +49,9 @@ class Person:
         if cameras := sorted(rows.camera_id.dropna().unique()):
             words.append(f"on the cameras {', '.join(cameras)}")
         if rows.time.notna().any():
-            words.append(f"from {time_text(rows.time.min())} to {time_text(rows.time.max())}")
+            words.append(
+                f"from {time_text(rows.time.min(), zone)} to {time_text(rows.time.max(), zone)}"
+            )
         return f"{' '.join(words)}, such as {rows.image_id.iloc[0]}"
 
 
@@ -66,7 +69,7 @@ def forget(
         paths = sorted({*all_galleries(workspace), *(path.resolve() for path in more_galleries)})
         galleries = {path: read_gallery(path, vectors=False).rows for path in paths}
         person = _find(name, _everything(workspace, record, galleries), record, history)
-        confirm(person.description())
+        confirm(person.description(zone_of(workspace)))
 
         images = history.lineage.ancestors(references(person.rows).tolist())
         traces = images | {

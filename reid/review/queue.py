@@ -28,6 +28,7 @@ from reid.people.history import History
 from reid.people.identifying import People, described, identify, question
 from reid.record.archive import Archive
 from reid.workspace.paths import Workspace
+from reid.workspace.zones import zone_of
 
 KINDS = {"likely": ("likely",), "doubtful": ("doubtful",), "mistakes": ("twins", "stray")}
 PICTURES_A_SIDE = 6
@@ -66,7 +67,7 @@ class ReviewQueue:
         still_open = _open_questions(self._load().proposals, unit_names(rows), people.settled)
         own = still_open[still_open.kind.isin(KINDS[kind])]
         return {
-            "question": _question(own.iloc[0], rows) if len(own) else None,
+            "question": _question(own.iloc[0], rows, zone_of(self.workspace)) if len(own) else None,
             "open": {name: int(still_open.kind.isin(kinds).sum()) for name, kinds in KINDS.items()},
             "decided": len(verdicts),
             "unplaced": len(people.unplaced),
@@ -145,22 +146,25 @@ def _open_questions(
     return proposals.loc[wanted]
 
 
-def _question(proposal: "pd.Series[Any]", rows: pd.DataFrame) -> dict[str, Any]:
+def _question(proposal: "pd.Series[Any]", rows: pd.DataFrame, zone: str) -> dict[str, Any]:
     units, alone = unit_names(rows), proposal.kind == "stray"
     first, second = proposal["first"], proposal["second"]
     left = rows.loc[[first]] if alone else rows[units == units[first]]
-    sides = [_side(left, units[first]), _side(rows[units == units[second]], units[second])]
+    sides = [
+        _side(left, units[first], zone),
+        _side(rows[units == units[second]], units[second], zone),
+    ]
     return {"kind": proposal.kind, "first": first, "second": second, "alone": alone, "sides": sides}
 
 
-def _side(rows: pd.DataFrame, name: str) -> dict[str, Any]:
+def _side(rows: pd.DataFrame, name: str, zone: str) -> dict[str, Any]:
     ordered = rows.sort_values(["camera_id", "time", "image_id"])
     shown = ordered.iloc[:: -(-len(ordered) // PICTURES_A_SIDE)]
     pictures = [
         {
             "image": reference,
             "camera": camera if pd.notna(camera) else None,
-            "time": time_text(time if pd.notna(time) else None),
+            "time": time_text(time if pd.notna(time) else None, zone),
         }
         for reference, camera, time in shown[["camera_id", "time"]].itertuples()
     ]

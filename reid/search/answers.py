@@ -30,6 +30,7 @@ class Answer:
     """`match` is False for "no match": nothing in the gallery is near enough.
 
     It is None where the gallery has too few labelled people to calibrate `false_match_rate` on.
+    `timezone` is the one in which its times are to be shown.
     """
 
     query: str
@@ -39,3 +40,4 @@ class Answer:
     gallery_size: int
     threshold: Threshold | None
     false_match_rate: float
+    timezone: str = "UTC"

@@ -63,7 +63,7 @@ class LoadedGallery:
         require_same_model(table, model)
         self.model, self.uri, self._index = model, table.model["uri"], index
         self._calibration, self._keep_days = calibration_of(table), table.notes.get("keep_days")
-        self.table = searchable(table)
+        self.table, self.timezone = searchable(table), table.notes.get("timezone", "UTC")
         self._vectors = self.table.embeddings.astype(np.float32, copy=False)
         self._norms = np.einsum("ij,ij->i", self._vectors, self._vectors)
 
@@ -103,7 +103,9 @@ class LoadedGallery:
         order = np.lexsort((found, distances))[:top]
         hits = self._hits(found[order], distances[order], allowed, by, threshold)
         match = any(hit.match for hit in hits) if threshold else None
-        return Answer(name, match, hits, self.uri, len(self), threshold, false_match_rate)
+        return Answer(
+            name, match, hits, self.uri, len(self), threshold, false_match_rate, self.timezone
+        )
 
     def path_of(self, image_id: str) -> Path:
         return Path(self._paths([self._row_of(image_id)])[0])
@@ -172,9 +174,9 @@ class LoadedGallery:
         if (since is not None or until is not None) and rows.time.isna().all():
             raise ReidError("The gallery's images have no times. Give its manifest a column time.")
         if since is not None:
-            allowed &= rows.time.to_numpy() >= read_time(since)
+            allowed &= rows.time.to_numpy() >= read_time(since, self.timezone)
         if until is not None:
-            allowed &= rows.time.to_numpy() <= read_time(until)
+            allowed &= rows.time.to_numpy() <= read_time(until, self.timezone)
         return allowed
 
     def _nearest(self, centre: Floats, allowed: NDArray[np.bool_], top: int, by: Grouping) -> Ints:

@@ -12,7 +12,8 @@ from filelock import FileLock
 from reid.data.features import FeatureTable
 from reid.data.listing import erase_copies, stamps_of
 from reid.data.sources.archives import absolute_source, place_of
-from reid.data.sources.video.folder import VIDEO, cut_folders
+from reid.data.sources.video.folder import cut_folders
+from reid.data.sources.video.layouts import is_video_layout, may_be_video
 from reid.errors import ReidError
 from reid.models.card import CARD, ModelCard
 from reid.models.embedding import Model
@@ -30,6 +31,7 @@ from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, Named, named_model, warn_if_rolled_back
 from reid.workspace.galleries import is_gallery, list_gallery
 from reid.workspace.paths import Workspace
+from reid.workspace.zones import zone_of
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ def embed_source(
     force: bool,
     layout: str | None,
     keep_days: float | None,
+    timezone: str | None,
     device: str,
 ) -> FeatureTable:
     if output.exists() and "model" not in read_header(output):
@@ -51,7 +54,7 @@ def embed_source(
     if keep_days is not None and not keep_days > 0:
         raise ReidError("A gallery must keep its images for more than 0 days.")
     source = absolute_source(source)
-    recorded = layout in (None, VIDEO) and _take_in_own_videos(workspace, source)
+    recorded = may_be_video(layout) and _take_in_own_videos(workspace, source)
     # The lock comes first, because a server may be moving the gallery to another model.
     with gallery_lock(output):
         header = read_header(output) if output.exists() else {}
@@ -60,8 +63,12 @@ def embed_source(
         notes = dict(old.notes) if old is not None else {}
         if keep_days := keep_days or header.get("notes", {}).get("keep_days"):
             notes["keep_days"] = keep_days
-        model = model or (old.model["uri"] if old is not None else CHAMPION)
-        with named_model(Store(workspace), model, device) as named:
+        earlier_zone = None if old is None else notes.get("timezone", "UTC")
+        zone = notes["timezone"] = zone_of(workspace, timezone or earlier_zone)
+        origin = old.model if old is not None else {"uri": CHAMPION, "digest": None}
+        with named_model(
+            Store(workspace), model or origin["uri"], device, origin["digest"]
+        ) as named:
             layouts = notes.get("layouts", {})
             # Part of a folder is read with the rest of it, since the layout starts at the top.
             source = next((known for known in layouts if source.startswith(f"{known}/")), source)
@@ -70,7 +77,7 @@ def embed_source(
                 if recorded:
                     found = browse_record(Archive(workspace), source, cache)
                 else:
-                    found = _browse(source, cache, old, layout or layouts.get(source))
+                    found = _browse(source, cache, old, layout or layouts.get(source), zone)
             finally:
                 restrict([cache], PRIVATE)
             notes["layouts"] = layouts | {source: found.layout}
@@ -134,7 +141,7 @@ def model_of(
         retrained = Path(uri, CARD).exists() and ModelCard.read(Path(uri)).digest != digest
         if device in ("auto", "cpu") and not retrained and (quick := open_sidecar(path, digest)):
             return quick
-    with named_model(store, model or uri, device) as named:
+    with named_model(store, model or uri, device, digest) as named:
         return named.model
 
 
@@ -182,18 +189,23 @@ def _take_in_own_videos(workspace: Workspace, source: str) -> bool:
     if not workspace.params.exists() or not Path(source).is_dir():
         return False
     dataset = home_dataset(workspace)
-    if (place_of(source), VIDEO) not in zip(dataset.places, dataset.settings.layouts, strict=True):
+    layouts = dict(zip(dataset.places, dataset.settings.layouts, strict=True))
+    if not may_be_video(layout := layouts.get(place_of(source), "")):
+        return False
+    if not is_video_layout(layout) and not Archive(workspace).record().cuts:
         return False
     Archive(workspace).take_in(dataset).require_usable()
     return True
 
 
-def _browse(source: str, cache: Path, old: FeatureTable | None, layout: str | None) -> Browsed:
+def _browse(
+    source: str, cache: Path, old: FeatureTable | None, layout: str | None, zone: str
+) -> Browsed:
     if old is None:
-        return browse(source, cache, {}, layout)
+        return browse(source, cache, {}, layout, zone)
     layouts = old.notes.get("layouts", {}).values()
     usual = next((text for text in layouts if text and "{person" in text), None)
-    return browse(source, cache, stamps_of(old.rows), layout, usual)
+    return browse(source, cache, stamps_of(old.rows), layout, zone, usual)
 
 
 def _of_deleted_videos(old: FeatureTable, source: str, found: Browsed) -> pd.DataFrame:

@@ -32,6 +32,7 @@ from reid.storage.tables import among, read_header
 from reid.tracking.store import Store
 from reid.tracking.uris import Named, named_model, version_in, version_uri
 from reid.workspace.paths import Workspace
+from reid.workspace.zones import zone_of
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,12 @@ def update_gallery(workspace: Workspace, device: str, model: str | None = None) 
         origin = {"digest": named.model.card.digest, "uri": named.uri}
         vectors = _vectors(rows, named, archive, path)
         table = FeatureTable(rows, vectors, Protocol("custom", f"cross-{rule}", rule), origin)
-        return save_gallery(replace(table, notes={"record": state}), named, path, workspace)
+        return save_gallery(
+            replace(table, notes={"record": state, "timezone": zone_of(workspace)}),
+            named,
+            path,
+            workspace,
+        )
 
 
 def gallery_facts(workspace: Workspace) -> dict[str, Any] | None:

@@ -1,11 +1,25 @@
 """Settings of the dataset."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
+from reid.errors import ReidError, suggestion
 from reid.settings.section import Section
+
+
+def known_zone(zone: str) -> str:
+    try:
+        ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        hint = suggestion(zone, available_timezones())
+        raise ReidError(f"There is no time zone {zone}.{hint}") from None
+    return zone
+
+
+Zone = Annotated[str, AfterValidator(known_zone)]
 
 
 class DatasetSettings(Section):
@@ -17,6 +31,8 @@ class DatasetSettings(Section):
     """a URL, an archive, a folder or a manifest; for custom, also a list of them"""
     layout: str | list[str] | None = None
     """custom only: how paths give labels, such as {person}/{camera}/*; or one for each source"""
+    timezone: Zone = "UTC"
+    """the zone of times that name none, and in which times are shown, such as Europe/Paris"""
     exclude: list[str] = Field(default=[])
     """ids of people to leave out, in quotes, such as ["-1", "unknown"]"""
     labels: Literal["people", "tracks", "none"] = "people"

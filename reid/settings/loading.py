@@ -1,11 +1,13 @@
 """Reading params.yaml. Here settings are `changes`: a flat mapping such as {"train.epochs": 5}."""
 
+import math
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import CollectionNode
 
 from reid.errors import ReidError, require_choice, suggestion
 from reid.models.classic.learners import LEARNERS
@@ -13,15 +15,31 @@ from reid.settings.recipes import DATASET_CHANGES, RECIPES, Changes, recipe_in_e
 from reid.settings.schema import Settings, sections
 from reid.settings.section import valid_or_noted
 
+MOST_VALUES = 100_000
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        tree = YAML(typ="safe", pure=True).load(path.read_bytes())
+        if _size(YAML(typ="safe", pure=True).compose(text := path.read_bytes()), {}) > MOST_VALUES:
+            raise ReidError(f"With its aliases filled in, {path} has over {MOST_VALUES:,} values.")
+        tree = YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
         raise ReidError(f"{path} is not valid YAML:\n{error}") from error
     if not isinstance(tree, dict):
         raise ReidError(f"{path} should hold lines of the form `name: value`.")
     return tree
+
+
+def _size(node: Any, sizes: dict[int, float]) -> float:
+    """Aliases of aliases make a few lines stand for billions of values, or for endlessly many."""
+    if id(node) not in sizes:
+        sizes[id(node)] = math.inf
+        children = node.value if isinstance(node, CollectionNode) else []
+        parts = [
+            part for child in children for part in (child if isinstance(child, tuple) else [child])
+        ]
+        sizes[id(node)] = 1 + sum(_size(part, sizes) for part in parts)
+    return sizes[id(node)]
 
 
 def read_changes(path: Path) -> Changes:

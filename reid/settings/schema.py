@@ -1,7 +1,6 @@
 """Every setting, validated. A learner's settings are the fields of its class."""
 
 from typing import Self
-from zoneinfo import available_timezones
 
 from pydantic import (
     Field,
@@ -12,10 +11,10 @@ from pydantic import (
     model_validator,
 )
 
-from reid.errors import ReidError, require_choice, suggestion
+from reid.errors import ReidError, require_choice
 from reid.models.classic.learners import LEARNERS
 from reid.models.classic.learners.base import Learner
-from reid.settings.dataset import DatasetSettings
+from reid.settings.dataset import DatasetSettings, Zone
 from reid.settings.lomo import LomoSettings
 from reid.settings.network import INFERENCE, NetworkSettings
 from reid.settings.section import Section
@@ -82,7 +81,7 @@ class NightlySettings(Section):
 
     cron: str = "0 2 * * *"
     """when `reid nightly` retrains"""
-    timezone: str = "UTC"
+    timezone: Zone = "UTC"
     """the schedule's time zone, such as Europe/Paris"""
     from_champion: bool = False
     """start each night from the champion's weights, so that short nights add up"""
@@ -104,13 +103,6 @@ class NightlySettings(Section):
         if len(cron.split()) != 5 and not cron.startswith("@"):
             raise ValueError("it needs five fields, like '0 2 * * *', or a word such as '@daily'")
         return cron
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in (zones := available_timezones()):
-            raise ValueError(f"there is no such zone.{suggestion(zone, zones)}")
-        return zone
 
 
 class StudySettings(Section):

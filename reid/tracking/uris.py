@@ -43,7 +43,9 @@ def version_in(uri: str) -> int | None:
 
 
 @contextmanager
-def named_model(store: Store, name: str, device: str) -> Iterator[Named]:
+def named_model(
+    store: Store, name: str, device: str, known_as: str | None = None
+) -> Iterator[Named]:
     """The model stays usable after the context. Its `place` may not."""
     if name == LOMO:
         from reid.models.classic.model import LomoModel
@@ -53,7 +55,7 @@ def named_model(store: Store, name: str, device: str) -> Iterator[Named]:
         return
     uri = pinned(store, name)
     with model_folder(store, uri) as place:
-        model = open_model(place, device)
+        model = open_model(place, device, known_as)
         seen = model.trained_on if hasattr(model, "trained_on") else TrainedOn.read(place)
         yield Named(model, uri, seen, place)
 

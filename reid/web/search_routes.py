@@ -73,7 +73,7 @@ def search_routes(served: ServedGallery | None) -> APIRouter:
             "meaning": verdict_note(answer),
         }
         for hit in body["hits"]:
-            hit["when"] = time_text(hit["time"])
+            hit["when"] = time_text(hit["time"], answer.timezone)
         return JSONResponse(body)
 
     @router.get("/picture")

@@ -56,7 +56,7 @@ def anchored(changes: Changes, folder: Path) -> Changes:
     keys = ["dataset.source", "dataset.splits", "train.start_from"]
     if names_a_file(str(changes.get("train.weights"))):
         keys.append("train.weights")
-    if (folder / str(changes.get("video.detector"))).is_dir():
+    if (folder / Path(str(changes.get("video.detector"))).expanduser()).exists():
         keys.append("video.detector")
     absolute = dict(changes)
     for key in filter(changes.get, keys):

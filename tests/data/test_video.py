@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from reid.data.sources.scanning import scan_source
-from reid.data.sources.video import box_table, detection, mot
+from reid.data.sources.video import box_files, box_table, tracking
+from reid.data.sources.video.box_reading import read_boxes
 from reid.data.sources.video.cropping import crop_video
 from reid.data.sources.video.folder import ReadOptions
-from reid.data.sources.video.frames import BadVideoError
-from reid.data.sources.video.mot import read_mot
+from reid.data.sources.video.frames import BadVideoError, VideoFile
 from reid.errors import ReidError
 from reid.record.checking import check_source
 from reid.settings.dataset import DatasetSettings
@@ -25,7 +25,7 @@ FRAMES, ROWS, _ = scene(range(4), camera=0)
 
 def cropped(video, rows, tmp_path, **settings):
     boxes = write_boxes(tmp_path / "boxes.txt", rows)
-    return crop_video(video, tmp_path / "out", "door", boxes, VideoSettings(**settings))
+    return crop_video(video, tmp_path / "out", "door", boxes, VideoSettings(**settings)).rows
 
 
 def assert_true_pixels(rows, folder):
@@ -95,11 +95,6 @@ def test_tiny_hidden_and_outside_boxes_are_dropped(video, tmp_path):
     assert list(kept.index) == [1, 5] and list(kept.loc[5, ["x", "height"]]) == [0, 124]
 
 
-def test_detections_without_ids_are_tracked(video, tmp_path):
-    rows = cropped(video, [[frame, -1, *rest] for frame, _, *rest in ROWS[:24]], tmp_path)
-    assert (rows.x >= 128).groupby(rows.track_id).nunique().to_dict() == {1: 1, 2: 1}
-
-
 @pytest.mark.realdata
 def test_the_detector_finds_and_follows_a_person(shared, tmp_path):
     with zipfile.ZipFile(shared / "data/viper.zip") as viper:
@@ -110,27 +105,9 @@ def test_the_detector_finds_and_follows_a_person(shared, tmp_path):
         frame = Image.new("RGB", (320, 320), "grey")
         frame.paste(person, (100 + 4 * number, 30))
         frame.save(frames / f"{number}.png")
-    rows = crop_video(frames, tmp_path / "out", "door", None, VideoSettings())
+    rows = crop_video(frames, tmp_path / "out", "door", None, VideoSettings(detect_every=1)).rows
     assert rows.track_id.nunique() == 1 and ((rows.x + rows.width / 2 - 152).abs() < 20).all()
-    assert read_mot(next((tmp_path / "out").glob("*/tracks.txt"))).count >= len(rows)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1,7,10.5,20,30,60,1,-1,-1,-1\n",
-        "\ufeffframe,id,left,top,width,height\r\n1, 7, 10.5, 20, 30, 60\r\n\r\n",
-        "# Tracked on Monday\nsep=,\n1,7,10.5,20,30,60\n",
-        "1 7 10.5 20 30 60 0.9 0 3\n",
-        "1;7;10,5;20;30;60;1;;\n",
-        "1,7,10.5,20,30,60,1,1,0.8\n1,8,0,0,9,9,0,1,1\n1,9,0,0,9,9,1,7,1\n",
-        "1,7,10.5,20,30,60,1,-4.1,7.3,0\n",
-    ],
-)
-def test_mot_files_as_they_are_saved(tmp_path, text):
-    (tmp_path / "b.txt").write_text(text, "utf-8")
-    [boxes] = read_mot(tmp_path / "b.txt")
-    assert boxes.iloc[:, :6].values.tolist() == [[1, 7, 10.5, 20, 30, 60]]
+    assert len(pd.read_csv(next((tmp_path / "out").glob("*/tracks.txt")), header=None)) >= len(rows)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -141,16 +118,16 @@ def test_boxes_read_in_small_blocks_give_the_same_crops(
     rows = [[frame, track if tracked else -1, *rest] for frame, track, *rest in ROWS]
     whole = cropped(video, rows, tmp_path)
     monkeypatch.setattr(box_table, "FRAMES_IN_A_BLOCK", 5)
-    monkeypatch.setattr(detection, "FRAMES_IN_A_BLOCK", 3)
-    monkeypatch.setattr(mot, "CHARACTERS_AT_ONCE", 50)
+    monkeypatch.setattr(tracking, "FRAMES_IN_A_BLOCK", 3)
+    monkeypatch.setattr(box_files, "CHARACTERS_AT_ONCE", 50)
     boxes = write_boxes(tmp_path / "boxes.txt", sorted(rows, key=lambda row: (row[1], -row[0])))
     boxes.write_text(boxes.read_text() + "\n" * 99, encoding)
-    in_blocks = crop_video(video, tmp_path / "out", "door", boxes, VideoSettings())
+    in_blocks = crop_video(video, tmp_path / "out", "door", boxes, VideoSettings()).rows
     assert len(whole) > 4
     pd.testing.assert_frame_equal(in_blocks, whole)
 
 
-@pytest.mark.parametrize("rows", [[], [[1, 1, 9, 9, 4, 9]], [[1, 1, 9, 9, 40, 90, 0]]])
+@pytest.mark.parametrize("rows", [[], [[1, 1, 9, 9, 4, 9]]])
 def test_a_video_with_no_usable_box_gives_no_crop(video, tmp_path, rows):
     assert cropped(video, rows, tmp_path).empty
 
@@ -158,10 +135,9 @@ def test_a_video_with_no_usable_box_gives_no_crop(video, tmp_path, rows):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([[0, 1, 9, 9, 40, 90]], "count from 1"),
-        ([["frame", "id", "x1", "y1", "x2", "y2"], [1, 1, 9, 9, 40, 90]], "left, top, width"),
+        ([[-1, 1, 9, 9, 40, 90]], "a whole frame and id"),
         ([[1, 1, 9, 9]], "needs the columns"),
-        ([[1, "ann", 9, 9, 40, 90]], "not a MOT file"),
+        ([[1, "ann", 9, 9, 40, 90]], "text where a number belongs"),
         ([[1, 1, 9, 9, 40, 90]] * 2, "two boxes of track 1"),
         ([[99, 1, 9, 9, 40, 90]], "24 frames"),
     ],
@@ -218,9 +194,11 @@ def test_check_leaves_detection_to_the_pipeline(tmp_path):
     assert report["usable"] and "will detect" in report["problems"][0]
 
 
-def test_boxes_leave_no_file_that_a_killed_process_could_strand(tmp_path, monkeypatch):
+def test_boxes_leave_no_file_that_a_killed_process_could_strand(video, tmp_path, monkeypatch):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
-    table = read_mot(write_boxes(tmp_path / "boxes.txt", ROWS))
+    table = read_boxes(
+        write_boxes(tmp_path / "boxes.txt", ROWS), VideoFile(video), VideoSettings()
+    ).table
     assert sum(map(len, table)) == len(ROWS) and not list(scratch.iterdir())

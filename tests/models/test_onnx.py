@@ -80,7 +80,9 @@ def test_an_export_is_a_model_that_knows_whom_it_trained_on(
 def test_a_vendors_model_with_a_fixed_batch_is_searched_with(crops, files, tmp_path):
     vendor = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 8, 8), torch.nn.Flatten())
     torch.onnx.export(vendor, (torch.zeros(2, 3, 64, 32),), tmp_path / "v.onnx", dynamo=False)
-    wanted = vendor(torch.from_numpy(as_trackers_give(files))).detach()
+    wanted = torch.nn.functional.normalize(
+        vendor(torch.from_numpy(as_trackers_give(files)))
+    ).detach()
     np.testing.assert_allclose(api.load_model(tmp_path / "v.onnx").embed(files), wanted, atol=1e-4)
     api.embed(crops, tmp_path / "g.parquet", tmp_path / "v.onnx")
     assert api.search(files[:1], tmp_path / "g.parquet")[0].hits[0].path == str(files[0])

@@ -3,18 +3,13 @@
 import logging
 
 import pytest
-import torch
 
 from reid import cores, progress
-from reid.errors import ReidError
-from reid.models.deep.backbones.resnet import RESNETS
-from reid.models.deep.weights import new_network
 from reid.settings.loading import resolve
 from reid.settings.recipes import RECIPES
 from reid.settings.run_names import describe_method
 from reid.settings.unused import unused_settings
 from reid.training.schedules import Pace
-from tests.workspaces import TINY
 
 
 def test_quick_on_a_resnet_is_small():
@@ -39,17 +34,6 @@ def test_a_setting_without_effect_is_named():
 def test_a_recipe_sets_nothing_in_vain(recipe):
     unused = unused_settings(RECIPES[recipe], resolve({"recipe": recipe}))
     assert [line for line in unused if not line.startswith("loss.label_smoothing")] == []
-
-
-def test_a_checkpoint_is_not_scored_through_random_reductions(tmp_path):
-    torch.save((theirs := RESNETS["tiny"]().eval()).state_dict(), tmp_path / "theirs.pth")
-    changes = {**TINY, "train.weights": str(tmp_path / "theirs.pth"), "train.epochs": 0}
-    with pytest.raises(ReidError, match=r"set network\.branches to plain"):
-        new_network(resolve(changes).training)
-    plain = {"network.branches": "plain", "network.pooling": "average", "network.mirror": False}
-    network = new_network(resolve(changes | plain | {"network.normalise": False}).training).eval()
-    theirs.fc, images = torch.nn.Identity(), torch.randn(2, 3, 64, 32)
-    torch.testing.assert_close(network.embed_standardised(images), theirs(images))
 
 
 def test_compiling_for_a_new_size_does_not_move_the_schedule():

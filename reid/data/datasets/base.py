@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -36,7 +37,10 @@ class Dataset(ABC):
     md5: ClassVar[str | None] = None
 
     def __init__(self, settings: DatasetSettings, options: ReadOptions | None = None) -> None:
-        self.settings, self.options = settings, options or ReadOptions()
+        self.settings, self.options = (
+            settings,
+            replace(options or ReadOptions(), timezone=settings.timezone),
+        )
         self.protocol = settings.protocol or self.protocols[0]
         if self.protocol not in self.protocols:
             choices = ", ".join(self.protocols)

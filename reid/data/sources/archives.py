@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 MAX_ARCHIVE_BYTES = 100 * 2**30
 MAX_ARCHIVE_ENTRIES = 5_000_000
 MAX_EXPANSION = 200
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".asf", ".wmv", ".ogv"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".vob", ".mxf", ".dav", ".mjpeg", ".mjpg"),
+    *(".h264", ".264", ".h265", ".265", ".hevc"),
+}
 MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".json", ".jsonl"}
 ZIP64_END, ZIP64_LOCATOR = b"PK\6\6", b"PK\6\7"
 LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
@@ -40,7 +45,7 @@ def place_of(source: str) -> str:
 
 def is_archive(source: str) -> bool:
     path = Path(source).expanduser()
-    plain = path.is_dir() or path.suffix.lower() in MANIFEST_SUFFIXES | SUFFIXES
+    plain = path.is_dir() or path.suffix.lower() in MANIFEST_SUFFIXES | SUFFIXES | VIDEO_SUFFIXES
     return is_url(source) or not plain
 
 

@@ -14,7 +14,7 @@ from reid.storage.files import atomic
 
 Box = tuple[int, int, int, int]
 FORMS = [("x", "y", "w", "h"), ("x1", "y1", "x2", "y2"), ("x1", "y1", "w", "h")]
-FORMS += [("x", "y", "x2", "y2")]
+FORMS += [("x", "y", "x2", "y2"), ("cx", "cy", "w", "h")]
 
 
 def box_columns(names: Collection[str | None]) -> tuple[str, ...]:
@@ -26,6 +26,8 @@ def read_box(row: Mapping[str, str], columns: tuple[str, ...]) -> Box:
     """Left, top, right and bottom, in pixels."""
     try:
         left, top, right, bottom = (float(row[name].replace(",", ".")) for name in columns)
+        if "cx" in columns:
+            left, top = left - right / 2, top - bottom / 2
         if "w" in columns:
             right, bottom = left + right, top + bottom
         box = round(left), round(top), round(right), round(bottom)

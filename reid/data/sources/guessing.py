@@ -3,25 +3,32 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import permutations
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
 from reid.data.sources.patterns import SCHEMES, UNLABELLED, Layout, wrappers
+from reid.data.times import date_in_path
 from reid.data.vocabulary import SUBSET_NAMES
 from reid.errors import ReidError
 
 DATE = r"(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d([-_T ]?\d.*)?|\d\d?[-_.]\d\d?[-_.](19|20)\d\d"
+TESTED = ("query", "gallery", "test")
 # Folders with such names are not people, whatever else they are.
 ROLES = {
     "subset": "|".join(SUBSET_NAMES),
-    "camera": r"(c|cam|camera)[-_ ]?\d\d?|(cam|camera)([-_ ].+|\d+|[a-z])",
+    "camera": r"(c|cam|camera|ch|channel)[-_ ]?\d\d?|(cam|camera)([-_ ].+|\d+|[a-z])",
     "track": r"(track|tracklet)[-_ ]?\d+",
     "date": rf"{DATE}|day[-_ ]?\d+",
 }
 MOST = 0.8
+DAY_NAMES = "mon|tue|wed|thu|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day"
+# What stands before a date in a recording's name, as in ch01_20260302081500.
+BEFORE_A_DATE = re.compile(r"(?P<camera>.+?)(?P<mark>[-_ ])20\d\d[-_.]?[01]\d[-_.]?[0-3]\d")
+NO_CAMERA = "vid|video|rec|record|recording|clip|img|mov|capture|output"
+MOST_OF_A_LONE_PERSON = 200
 
 
 def guess_layout(root: Path, images: Sequence[PurePosixPath]) -> str:
@@ -32,9 +39,18 @@ def guess_layout(root: Path, images: Sequence[PurePosixPath]) -> str:
     free = [level for level, role in enumerate(roles) if role is None]
     people = names.person.dropna()
     named = people.nunique() > 1 and not people.str.fullmatch(DATE).all()
+    if roles == ["camera"] and all(re.fullmatch(r"\d{3}_\d+\.bmp", x.name) for x in images):
+        return "{camera}/{person}_*"  # VIPeR.
+    _refuse_subsets_at_two_depths(root, images)
     if not free:
         if scheme and not people.str.fullmatch(DATE).all():
             return scheme
+        if {SUBSET_NAMES.get(name.lower()) for name in folders.stack()} & set(TESTED):
+            raise ReidError(
+                f"{root} has folders to test on, and its paths, such as {images[0]}, name nobody in "
+                "a known way. Give a --layout such as '{subset}/{person}_*'. To train on all of it "
+                f"without labels, use --layout '{UNLABELLED}'."
+            )
         if roles == ["camera", "track"]:
             return "{camera}/{track}/*"
         if roles == ["track"]:
@@ -53,19 +69,85 @@ def guess_layout(root: Path, images: Sequence[PurePosixPath]) -> str:
         if all(_alike(folders[level], names.camera) for level in free):
             return str(scheme)
     elif on_top and set(roles[:first]) <= {"subset"}:
-        if len(free) == 1:
+        lone = folders[first].nunique() == 1 and len(images) > MOST_OF_A_LONE_PERSON
+        if len(free) == 1 and not lone:
             return pattern(first)
-        second, cameras_known = free[1], scheme or "camera" in roles
+        second, cameras_known = free[-1], scheme or "camera" in roles
         fewer = folders[second].nunique() < folders[first].nunique()
         if len(free) == 2 and fewer and not cameras_known:
             return pattern(first, second)
 
-    candidates = [str(scheme)] * named + [pattern(level) for level in free]
+    # A level with one name is no label, as in a tracker's door/crops/0/17/5.jpg.
+    varying = [level for level in free if folders[level].nunique() > 1]
+    tracked = [_tracks_pattern(len(roles), varying)] if varying and varying != free else []
+    free = varying or free
+    candidates = tracked + [str(scheme)] * named + [pattern(level) for level in free]
     candidates += [pattern(person, camera) for person, camera in permutations(free, 2)]
     if len(roles) == 2 and roles[0] in (None, "camera"):
         candidates.append("{camera}/{track}/*")
     clash = _clash(folders[first], names.person) if named else ""
     raise ReidError(_refusal(root, images, candidates) + clash)
+
+
+def guess_camera(root: Path, videos: Sequence[PurePosixPath]) -> str:
+    """The pattern that gives each video's camera: a folder's name, or the start of its own."""
+    depth = min(len(video.parts) for video in videos) - 1
+    places: dict[str, pd.Series[str]] = {}
+    dated = False
+    for level in range(depth):
+        names = pd.Series([video.parts[level] for video in videos], dtype="str")
+        # Numbers below a date are its months, days and hours.
+        if is_time_level(set(names)) or (dated and names.str.fullmatch(r"\d\d").all()):
+            dated = True
+        else:
+            places[f"{'*/' * level}{{camera}}/**/*"] = names
+    starts = [BEFORE_A_DATE.match(video.stem) for video in videos]
+    if len(marks := {start and start["mark"] for start in starts}) == 1 and all(starts):
+        names = pd.Series([start["camera"] for start in starts if start], dtype="str")
+        repeats = any(
+            _alike(names, x) and (x.nunique() > 1 or x[0] == names[0]) for x in places.values()
+        )
+        if not repeats and not names.str.fullmatch(NO_CAMERA, case=False).all():
+            places[f"**/{{camera}}{marks.pop()}20*"] = names
+    elif not depth and not any(date_in_path(video.stem) for video in videos):
+        return "{camera}.*"
+    # With one camera so far, it may be the innermost folder or the start of the names.
+    folders = [pattern for pattern in places if not pattern.startswith("**")]
+    varying = [pattern for pattern, names in places.items() if names.nunique() > 1]
+    candidates = varying or [*folders[-1:], *(x for x in places if x not in folders)]
+    called_so = [pattern for pattern in varying if _role(places[pattern]) == "camera"]
+    if len(called_so) == 1:
+        return called_so[0]
+    if len(candidates) > 1:
+        options = "".join(
+            f"\n  {places[x].nunique()} cameras, such as {places[x][0]}: --layout {shlex.quote(x)}"
+            for x in candidates
+        )
+        raise ReidError(
+            f"The paths in {root}, such as {videos[0]}, can be read in more than one way:"
+            f"{options}\nChoose one, or set dataset.layout."
+        )
+    return next(iter(candidates), UNLABELLED)
+
+
+def is_time_level(names: Collection[str]) -> bool:
+    pattern = rf"{ROLES['date']}|{DAY_NAMES}|20\d\d([-_.]?[01]\d)?"
+    return all(re.fullmatch(pattern, name, re.IGNORECASE) for name in names)
+
+
+def _tracks_pattern(depth: int, varying: list[int]) -> str:
+    fields = {varying[0] if len(varying) > 1 else 0: "{camera}/", varying[-1]: "{track}/"}
+    return "".join(fields.get(level, "*/") for level in range(depth)) + "*"
+
+
+def _refuse_subsets_at_two_depths(root: Path, images: Sequence[PurePosixPath]) -> None:
+    """As in PRCC, whose train/051/A_1.jpg stands beside test/A/051/1.jpg."""
+    skipped = wrappers([str(file) for file in images])
+    shapes = Counter((file.parts[skipped].lower(), len(file.parts) - skipped) for file in images)
+    depths = {SUBSET_NAMES.get(name): depth for (name, depth), _ in reversed(shapes.most_common())}
+    if None not in depths and depths.get("train") == 3 and depths.get("test") == 4:
+        layout = "{subset}/{camera}/{person}/* | {subset}/{person}/{camera}_* | {subset}/{person}/*"
+        raise ReidError(_refusal(root, images, [layout]))
 
 
 def _name_scheme(images: Sequence[PurePosixPath]) -> tuple[str | None, pd.DataFrame]:

@@ -13,6 +13,7 @@ from reid.data.vocabulary import SUBSET_NAMES, SUBSETS, column_names
 from reid.errors import ReidError, suggestion
 
 MAX_TITLE_ROWS = 50
+SPREADSHEET_DAYS, MOST_DAYS = (40_000, 55_000), 400  # From 2009 to 2050.
 LONGEST_GAP = 3600
 NAMES_SOMEBODY = r"(^|[^a-z])id$|name|who|subject|class|person|people"
 COLUMNS = ("path", "person_id", "camera_id", "track_id", "subset")
@@ -28,7 +29,9 @@ def is_manifest(path: Path) -> bool:
     return _find_header(path) is not None
 
 
-def read_manifest(path: Path, cache: Path, already_cropped: bool = False) -> Listing:
+def read_manifest(
+    path: Path, cache: Path, already_cropped: bool = False, zone: str = "UTC"
+) -> Listing:
     """With box columns, the entries are crops, which are kept in `cache`."""
     found = _find_header(path)
     if found is None:
@@ -62,7 +65,7 @@ def read_manifest(path: Path, cache: Path, already_cropped: bool = False) -> Lis
         entry = _entry(path.parent, row)
         listing.files.add(entry.path)
         try:
-            entry = entry._replace(time=_time(row))
+            entry = entry._replace(time=_time(row, zone))
             if box:
                 corners = read_box(row, box)
                 entry = entry._replace(box=",".join(map(str, corners)))
@@ -77,6 +80,8 @@ def read_manifest(path: Path, cache: Path, already_cropped: bool = False) -> Lis
         else:
             seen[entry.image_id] = entry
     listing.entries += _tracks_by_day(list(seen.values()))
+    if not {"video", "start"} & set(names):
+        _refuse_spreadsheet_days(path, [e.time for e in listing.entries if e.time is not None])
     if "time" in names and (untimed := sum(entry.time is None for entry in listing.entries)):
         listing.ignored.append(
             f"{untimed} times in {path.name}, which are missing, ambiguous or not times"
@@ -114,12 +119,24 @@ def _entry(folder: Path, row: dict[str, str]) -> Entry:
     return Entry(folder / file, file.as_posix(), person, camera, track, subset, None, video)
 
 
-def _time(row: dict[str, str]) -> float | None:
+def _time(row: dict[str, str], zone: str) -> float | None:
     """A column of that name may hold anything, so what is not a time counts as unknown."""
     try:
-        return read_time(row["time"]) + (read_time(row["start"]) if row.get("start") else 0)
+        return read_time(row["time"], zone) + (
+            read_time(row["start"], zone) if row.get("start") else 0
+        )
     except (KeyError, ReidError):
         return None
+
+
+def _refuse_spreadsheet_days(path: Path, times: list[float]) -> None:
+    """A spreadsheet that loses a date's format leaves its days since 1900, such as 46036.33."""
+    first, last = SPREADSHEET_DAYS
+    if times and first < min(times) and max(times) < last and max(times) - min(times) < MOST_DAYS:
+        raise ReidError(
+            f"The times in {path}, such as {times[0]:g}, may be a spreadsheet's days or a video's "
+            "seconds. Save them as dates, or add a column video that names their recording."
+        )
 
 
 def _problem(where: str, entry: Entry, earlier: Entry) -> Problem | None:
@@ -145,6 +162,11 @@ def _check_header(path: Path, header: list[str], names: list[str | None]) -> Non
         missing = [column for column in COLUMNS if column not in names]
         if not name and (hint := suggestion(cell.lower(), missing, cutoff=0.75)):
             raise ReidError(f"{path} has the unknown column {cell}.{hint} Rename it.")
+        for column, word in (("camera_id", "cam"), ("track_id", "track")):
+            if not name and column in missing and re.search(rf"(^|[^a-z]){word}", cell.lower()):
+                raise ReidError(
+                    f"{path} has the unknown column {cell}. Did you mean {column}? Rename it."
+                )
         if not name and "person_id" not in names and re.search(NAMES_SOMEBODY, cell.lower()):
             raise ReidError(
                 f"{path} has no person_id. If the column {cell} says who is shown, rename it so. "

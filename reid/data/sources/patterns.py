@@ -30,6 +30,7 @@ SCHEMES = {
         re.compile(r"(?P<person>\d{4})_\d{3}_(?P<camera>\d\d)_\d{4}[a-z]+_", re.I),
         "*_*_{camera:d}_*",
     ),
+    "ltcc": Scheme(re.compile(r"(?P<person>\d+)_\d+_c(?P<camera>\d+)_", re.I), "*_c{camera:d}_*"),
     "mars": Scheme(
         re.compile(r"(?P<person>[\d-]{4})C(?P<camera>\d)T(?P<track>\d+)F\d+", re.I),
         "*c{camera:d}t*",
@@ -80,6 +81,7 @@ class Layout:
             subset = subset and SUBSET_NAMES[subset.lower()]
             listing.entries.append(Entry(root / file, path, person, camera, track, subset))
         _set_aside_foreign_folders(listing)
+        _train_on_validation_images_of_training_people(listing)
         if any(entry.subset == "query" for entry in listing.entries):
             listing.entries = [
                 entry._replace(subset="gallery") if entry.subset == "test" else entry
@@ -97,7 +99,8 @@ class Layout:
             if self.text in SCHEMES:
                 unused = any(name.lower() not in SUBSET_NAMES for name in names)
             else:
-                unused = "**" in parts or (level < len(parts) and "{" not in parts[level])
+                spanned = "**" in parts[: level + 1]
+                unused = spanned or (level < len(parts) and "{" not in parts[level])
             if unused and len(names) > 1:
                 notes.append(f"folder level {level + 1}: {len(names)} names, such as {names[0]}")
         return notes
@@ -137,6 +140,20 @@ def _compile(pattern: str) -> re.Pattern[str]:
             text = "|".join(SUBSET_NAMES) if field == "subset" else r"\d+" if kind else "[^/]+?"
             expression += f"(?P<{field}>{text})"
     return re.compile(expression, re.IGNORECASE)
+
+
+def _train_on_validation_images_of_training_people(listing: Listing) -> None:
+    """Some datasets hold out images for a classifier's validation, where re-ID needs people."""
+    training, validation = (
+        {entry.person_id for entry in listing.entries if entry.subset == subset}
+        for subset in ("train", "validation")
+    )
+    if validation and validation <= training - {None}:
+        listing.notes.append("The validation folder shows training people, so it is trained on.")
+        listing.entries = [
+            entry._replace(subset="train") if entry.subset == "validation" else entry
+            for entry in listing.entries
+        ]
 
 
 def _set_aside_foreign_folders(listing: Listing) -> None:

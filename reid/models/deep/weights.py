@@ -1,7 +1,6 @@
 """A new network on pretrained backbone weights."""
 
 import pickle
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,36 +8,39 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import Tensor
 
 from reid.errors import ReidError, TransientError
 from reid.models.deep.backbones import WrongWeightsError, published_weights
 from reid.models.deep.network import TwoBranch
+from reid.models.deep.toolkits import Checkpoint
 from reid.settings.training import Training, names_a_file
 
-# What torchreid and fast-reid keep beside the backbone: their heads, and the colours' statistics.
-HEADS = ("classifier.", "heads.", "pixel_mean", "pixel_std")
 USUAL_FILE, CLIP_FILE = "model.safetensors", "open_clip_model.safetensors"
 
 
 def new_network(training: Training) -> TwoBranch:
     """Never falls back to a random start: weights that do not load are an error."""
-    _refuse_to_score_through_random_reductions(training)
     backbone, path = training.network.backbone, _starting_file(training)
     torch.manual_seed(training.seed)
     if path is None:
         return TwoBranch(training.network)
     try:
-        return TwoBranch(training.network, read_weights(path))
+        checkpoint = read_checkpoint(path)
+        if not training.train.epochs and names_a_file(training.train.weights):
+            checkpoint.require_its_own_features(training.train.weights, training.network)
+        network = TwoBranch(training.network, checkpoint.backbone)
     except WrongWeightsError as error:
         raise ReidError(
             f"{training.train.weights} does not hold the weights of a {backbone}: "
             f"{str(error)[:300]}\nChange train.weights or network.backbone."
         ) from error
+    if not training.network.dim and training.network.branches != "local":
+        checkpoint.load_neck(network.get_submodule("branches.0.norm"))
+    return network
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """A backbone's tensors, from safetensors or a checkpoint of PyTorch, torchreid or fast-reid."""
+def read_checkpoint(path: Path) -> Checkpoint:
+    """Safetensors, a state dictionary of PyTorch's, or another toolkit's checkpoint."""
     try:
         saved = load_file(path) if path.suffix == ".safetensors" else _unpickle_tensors(path)
     except pickle.UnpicklingError as error:
@@ -47,11 +49,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise WrongWeightsError(f"it cannot be read ({error})") from error
     if not isinstance(saved, dict):
         raise WrongWeightsError("it is not a state dictionary")
-    tensors: Any = saved.get("state_dict", saved.get("model", saved))
-    named = {re.sub(r"^(module\.)?(backbone\.)?", "", key): x for key, x in tensors.items()}
-    if "layer4.0.conv1.weight" not in named:
-        return named
-    return {key: value for key, value in named.items() if not key.startswith(HEADS)}
+    return Checkpoint.of(saved)
 
 
 def _unpickle_tensors(path: Path) -> Any:
@@ -61,17 +59,6 @@ def _unpickle_tensors(path: Path) -> Any:
     numbers += [scalar, (scalar, "numpy.core.multiarray.scalar")]
     with torch.serialization.safe_globals(numbers):
         return torch.load(path, "cpu", weights_only=True)
-
-
-def _refuse_to_score_through_random_reductions(training: Training) -> None:
-    network, weights = training.network, training.train.weights
-    reduced = network.dim > 0 and network.branches != "plain"
-    if reduced and not training.train.epochs and names_a_file(weights):
-        raise ReidError(
-            f"With train.epochs 0, {weights} would be scored through reductions that are still "
-            "random. To score its own features, set network.branches to plain and network.pooling "
-            "to average, with the size and the last stride that it was trained at."
-        )
 
 
 def _starting_file(training: Training) -> Path | None:

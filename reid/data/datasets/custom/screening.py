@@ -40,11 +40,14 @@ def screen(index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
 
 def _straddlers(index: pd.DataFrame) -> list[Problem]:
     sides = side_of(index.subset).dropna().groupby(index.person_id).unique()
-    return [
-        Problem("fatal", f"person {person} is in {' and '.join(sorted(names))}; choose one")
-        for person, names in sides.items()
-        if len(names) > 1
-    ]
+    torn = sides[sides.map(len) > 1]
+    problems = []
+    for subsets, people in torn.groupby(torn.map(lambda names: " and ".join(sorted(names)))):
+        more = f", and so are {len(people) - 1} more" if len(people) > 1 else ""
+        problems.append(
+            Problem("fatal", f"person {people.index[0]} is in {subsets}{more}; choose one")
+        )
+    return problems
 
 
 def _placeholders(people: "pd.Series[str]") -> list[Problem]:

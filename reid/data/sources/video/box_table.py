@@ -23,7 +23,7 @@ class BoxTable:
         weakref.finalize(self, self._file.close)
         self._pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self.count = self.last_frame = 0
-        self.all_tracked = True
+        self.any_tracked = False
         for part in parts:
             self._columns = part.columns
             for _, rows in part.groupby(part.frame // FRAMES_IN_A_BLOCK):
@@ -32,7 +32,7 @@ class BoxTable:
                 self._pieces[int(rows.frame.iloc[0]) // FRAMES_IN_A_BLOCK].append((start, size))
                 self.count += len(rows)
                 self.last_frame = max(self.last_frame, int(rows.frame.max()))
-                self.all_tracked &= bool(rows.track.min() >= 0)
+                self.any_tracked |= bool(rows.track.max() >= 0)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         for block in sorted(self._pieces):

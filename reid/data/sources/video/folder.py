@@ -1,25 +1,23 @@
-"""A folder of CAMERA/VIDEO.mp4 as a source. Each video is cropped once, into a cache."""
+"""A folder of videos as a source. Each video is cropped once, into a cache."""
 
-import logging
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from reid.data.listing import Listing, Problem, Recording
+from reid.data.listing import Entry, Listing, Problem, Recording
 from reid.data.sources.manifest import read_manifest
-from reid.data.sources.patterns import wrappers
+from reid.data.sources.video.box_files import BadBoxesError, frame_files
 from reid.data.sources.video.cropping import MANIFEST, crop_video, fingerprint, recording_name
 from reid.data.sources.video.frames import BadVideoError
-from reid.data.sources.video.mot import read_mot
-from reid.errors import ReidError
+from reid.data.sources.video.layouts import with_cameras
 from reid.settings.video import VideoSettings
 from reid.storage.digests import digest_of, file_digest
 from reid.storage.files import read_json, write_json, write_text
 
-log = logging.getLogger(__name__)
-VIDEO, DIGESTS = "video", "digests.json"
-BOX_SUFFIXES = (".txt", ".csv")
+DIGESTS, TALLIES = "digests.json", "tallies.json"
+BOX_SUFFIXES = (".txt", ".csv", ".tsv")
 WATCH_SECONDS = 2
 
 
@@ -29,6 +27,7 @@ class ReadOptions:
     detect: whether to run the detector, which is slow, on videos that have no boxes.
     stored: the cuts whose crops the caller has already. They are listed without entries.
     had_videos: whether the source has held videos before, so that it may be empty now.
+    timezone: of the times that name none.
     """
 
     video: VideoSettings = field(default_factory=VideoSettings)
@@ -36,35 +35,57 @@ class ReadOptions:
     detect: bool = True
     stored: frozenset[str] = frozenset()
     had_videos: bool = False
+    timezone: str = "UTC"
 
 
 def read_videos(
-    root: Path, videos: list[PurePosixPath], cache: Path, options: ReadOptions
+    root: Path, videos: list[PurePosixPath], cache: Path, layout: str | None, options: ReadOptions
 ) -> Listing:
     """The crops of all videos. They stay in `cache` until the caller removes them."""
-    listing = Listing([], layout=VIDEO)
+    listing = with_cameras(root, videos, layout)
+    found, listing.entries = listing.entries, []
+    if not found:
+        listing.require_a_fit()
+    listing.problems += [Problem("video", problem.message) for problem in listing.misfit_problems()]
+    listing.files.update(entry.path for entry in listing.misfits)
+    listing.misfits = []
     home = cache / "videos" / digest_of(str(root.resolve()))[:16]
-    earlier, digests = _read_digests(home / DIGESTS), {}
-    for video, camera in zip(videos, _cameras(videos), strict=True):
-        path, boxes = root / video, boxes_beside(root / video)
-        files = [path, boxes] if boxes else [path]
+    earlier, digests, tallies = _read(home / DIGESTS), {}, _read(home / TALLIES)
+    cameras: dict[str, list[str]] = {}
+    for video in found:
+        relative, (boxes, box_files) = (
+            video.path.relative_to(root).as_posix(),
+            boxes_beside(video.path),
+        )
+        files = [video.path, *box_files]
         listing.files.update(files)
-        stamp = digest_of([str(video), *map(_stamp, files)])[:16]
-        digests[stamp] = earlier.get(stamp) or [fingerprint(path), boxes and file_digest(boxes)]
-        cut = digest_of([camera, *digests[stamp], options.video.model_dump()])[:16]
-        problem = None
-        if cut not in options.stored:
-            problem = _crop_once(video, files, home / cut, camera, stamp, options)
+        stamp = digest_of([relative, *map(_stamp, files)])[:16]
+        digests[stamp] = earlier.get(stamp) or [fingerprint(video.path), _digest(box_files)]
+        cut = digest_of([video.camera_id, *digests[stamp], _recipe(options)])[:16]
+        fault, problem = home / cut / f"fault-{stamp}.txt", None
+        if cut not in options.stored and not (home / cut / MANIFEST).exists():
+            problem = None if fault.exists() else _must_wait(files, boxes, options)
+            if not problem and not fault.exists():
+                tallies[cut] = _crop(video._replace(image_id=relative), boxes, fault, options)
+                write_json(home / TALLIES, tallies)
+            if fault.exists():
+                problem = Problem("video", f" is set aside: {fault.read_text('utf-8')}")
         if problem:
-            listing.problems.append(problem)
+            listing.problems.append(problem._replace(message=relative + problem.message))
         elif cut not in options.stored:
             for entry in read_manifest(home / cut / MANIFEST, cache, already_cropped=True).entries:
-                name = f"{video}/{entry.path.name}"
+                name = f"{relative}/{entry.path.name}"
                 listing.entries.append(entry._replace(image_id=name, cut=cut))
-        name = recording_name(path, digests[stamp][0])
-        listing.recordings[cut] = Recording(name, str(video), path.stat().st_mtime, not problem)
+        name, modified = recording_name(video.path, digests[stamp][0]), video.path.stat().st_mtime
+        listing.recordings[cut] = Recording(name, relative, modified, not problem)
+        if not problem:
+            cameras.setdefault(str(video.camera_id), []).append(cut)
     if digests != earlier:
         write_json(home / DIGESTS, digests)
+        write_json(
+            home / TALLIES, {cut: x for cut, x in tallies.items() if cut in listing.recordings}
+        )
+    _sum_up(listing, cameras, tallies)
     return listing
 
 
@@ -74,28 +95,72 @@ def cut_folders(cache: Path) -> list[Path]:
     return [folder for folder in folders if any(path.is_dir() for path in folder.iterdir())]
 
 
-def _crop_once(
-    video: PurePosixPath,
-    files: list[Path],
-    folder: Path,
-    camera: str,
-    stamp: str,
-    options: ReadOptions,
-) -> Problem | None:
-    """A fault is recorded, so that it is not met again every night, until the files are touched."""
-    fault = folder / f"fault-{stamp}.txt"
-    if not (folder / MANIFEST).exists() and not fault.exists():
-        path, *boxes = files
-        if _being_written(files, options.settle_seconds):
-            return Problem("unsettled", f"{video}: still being recorded")
-        if not boxes and not options.detect:
-            message = f"{video}: it has no boxes, so `dvc repro` will detect its people"
-            return Problem("undetected", message)
-        if cause := _crop(path, boxes[0] if boxes else None, folder, camera, options.video):
-            write_text(fault, cause)
-    if fault.exists():
-        return Problem("video", f"{video} is set aside: {fault.read_text('utf-8')}")
+def boxes_beside(video: Path) -> tuple[Path | None, list[Path]]:
+    """Its boxes, and all their files: NAME.txt, CVAT's NAME/gt/gt.txt, or a file for each frame."""
+    own = video.with_suffix("")
+    for file in [*map(video.with_suffix, BOX_SUFFIXES), own / "gt/gt.txt"]:
+        if file.is_file():
+            return file, list(filter(Path.is_file, (file, file.with_name("labels.txt"))))
+    for folder in (own / "labels", own, video.with_name("labels")):
+        files = frame_files(folder, video.stem) if folder.is_dir() else {}
+        # A folder that all videos share must name this one.
+        if files and (folder.parent != video.parent or folder == own or _names(files, video)):
+            return folder, sorted(files.values())
+    return None, []
+
+
+def _names(files: dict[int, Path], video: Path) -> bool:
+    return all(file.name.startswith(f"{video.stem}_") for file in files.values())
+
+
+def _recipe(options: ReadOptions) -> dict[str, Any]:
+    """The settings that decide a video's crops. Those left as they are keep earlier crops valid."""
+    video = options.video
+    recipe = video.model_dump(exclude_none=True) | {"detect_every": video.detect_every or 1}
+    recipe |= {"every_frame": True} if video.detect_every == 1 else {}
+    return recipe | ({} if options.timezone == "UTC" else {"timezone": options.timezone})
+
+
+def _must_wait(files: list[Path], boxes: Path | None, options: ReadOptions) -> Problem | None:
+    if _being_written(files, options.settle_seconds):
+        return Problem("unsettled", ": still being recorded")
+    if not boxes and not options.detect:
+        return Problem("undetected", ": it has no boxes, so `dvc repro` will detect its people")
     return None
+
+
+def _crop(video: Entry, boxes: Path | None, fault: Path, options: ReadOptions) -> dict[str, Any]:
+    """A fault is recorded, so that it is not met again every night, until the files are touched."""
+    try:
+        cropped = crop_video(
+            video.path,
+            fault.parent,
+            str(video.camera_id),
+            boxes,
+            options.video,
+            zone=options.timezone,
+            path_in_source=video.image_id,
+        )
+    except (BadBoxesError, BadVideoError) as error:
+        write_text(fault, str(error))
+        return {}
+    return {"crops": len(cropped.rows), "reading": cropped.reading, "skipped": cropped.skipped}
+
+
+def _sum_up(listing: Listing, cameras: dict[str, list[str]], tallies: dict[str, Any]) -> None:
+    """How the boxes were read and what was left out, over the videos that were cropped here."""
+    readings: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
+    for camera, cuts in cameras.items():
+        known = [tallies[cut] for cut in cuts if tallies.get(cut)]
+        own = sum((Counter(tally["skipped"]) for tally in known), Counter[str]())
+        readings.update(tally["reading"] for tally in known)
+        skipped += own
+        if len(known) == len(cuts) and not any(tally["crops"] for tally in known):
+            causes = "".join(f"; {count} {cause}" for cause, count in own.items())
+            listing.problems.append(Problem("camera", f"camera {camera} gives no crops{causes}"))
+    listing.notes += [f"{count} video(s): {reading}" for reading, count in readings.items()]
+    listing.ignored += [f"{count} {cause}" for cause, count in skipped.items()]
 
 
 def _stamp(file: Path) -> list[int]:
@@ -103,36 +168,14 @@ def _stamp(file: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _read_digests(path: Path) -> dict[str, Any]:
-    """Those of each video and its boxes, under their stamp, so that neither is read again."""
+def _digest(files: list[Path]) -> str | None:
+    digests = list(map(file_digest, files))
+    return digest_of(digests) if len(digests) > 1 else next(iter(digests), None)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """Digests are kept under their files' stamp, so that neither video nor boxes are read again."""
     return read_json(path) if path.exists() else {}
-
-
-def boxes_beside(video: Path) -> Path | None:
-    return next(filter(Path.is_file, map(video.with_suffix, BOX_SUFFIXES)), None)
-
-
-def _cameras(videos: list[PurePosixPath]) -> list[str]:
-    """Each video's top folder, below any that wrap the whole source; without one, its own name."""
-    shallowest = min((len(video.parts) for video in videos), default=0)
-    level = max(min(wrappers([str(video) for video in videos]), shallowest - 2), 0)
-    return [video.parts[level] if len(video.parts) > 1 else video.stem for video in videos]
-
-
-def _crop(
-    video: Path, boxes: Path | None, folder: Path, camera: str, settings: VideoSettings
-) -> str | None:
-    """Returns the fault of the video or of its boxes, if there is one."""
-    try:
-        if boxes:
-            read_mot(boxes)
-    except ReidError as error:
-        return str(error)
-    try:
-        crop_video(video, folder, camera, boxes, settings)
-    except BadVideoError as error:
-        return str(error)
-    return None
 
 
 def _being_written(files: list[Path], settle_seconds: float) -> bool:
