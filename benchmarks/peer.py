@@ -15,7 +15,7 @@ from benchmarks.market import market_split, scores_of_rows
 from benchmarks.measuring import Measured, peak_memory
 from reid.arrays import Floats
 from reid.data.images import open_image
-from reid.models.deep.weights import read_weights
+from reid.models.deep.weights import read_checkpoint
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def train_peer(market: Path, peer: Peer, minutes: float, score_on: str) -> Measu
         )
         people = data.num_train_pids
         model = torchreid.models.build_model(peer.model, people, peer.loss, False, False)
-        missing, _ = model.load_state_dict(read_weights(peer.weights), strict=False)
+        missing, _ = model.load_state_dict(read_checkpoint(peer.weights).backbone, strict=False)
         if unloaded := [key for key in missing if not key.startswith("classifier")]:
             raise ValueError(f"{peer.weights} lacks {', '.join(unloaded[:5])}")
         optimizer = torchreid.optim.build_optimizer(model, "amsgrad", peer.rate)

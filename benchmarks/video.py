@@ -90,7 +90,8 @@ def tracking(sequence: Path, settings: VideoSettings) -> str:
     found = len({person for _, person in shares.groupby("track").idxmax()})
     return (
         f"{sequence.name}: {minutes:.1f} processor minutes for a minute of video; {found} of "
-        f"{truth.track.nunique()} people have a track; {mixed} of {ours.track.nunique()} tracks mix two"
+        f"{truth.track.nunique()} people have a track; "
+        f"{mixed} of {ours.track.nunique()} tracks mix two"
     )
 
 

@@ -15,20 +15,17 @@ def fold_batch_norms(network: nn.Module, kind: type[nn.Module] = nn.BatchNorm2d)
     Subclasses of `kind` are left alone, since they may do more: timm's also apply an activation.
     """
     for parent in list(network.modules()):
-        children: Any = list(parent.named_children())
-        for (_, conv), (name, norm) in pairwise(children):
-            if (
-                type(conv) is nn.Conv2d
-                and type(norm) is kind
-                and norm.running_var is not None
-                and len(norm.running_var) == conv.out_channels
-            ):
-                statistics = (
-                    norm.running_mean,
-                    norm.running_var,
-                    getattr(norm, "eps", USUAL_EPSILON),
-                )
-                conv.weight, conv.bias = fuse_conv_bn_weights(
-                    conv.weight, conv.bias, *statistics, norm.weight, norm.bias
-                )
+        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
+            if type(conv) is nn.Conv2d and type(norm) is kind and _fold(conv, norm):
                 setattr(parent, name, nn.Identity())
+
+
+def _fold(conv: nn.Conv2d, norm: Any) -> bool:
+    """False if the norm keeps no statistics of this convolution's channels."""
+    if norm.running_var is None or len(norm.running_var) != conv.out_channels:
+        return False
+    epsilon = getattr(norm, "eps", USUAL_EPSILON)
+    conv.weight, conv.bias = fuse_conv_bn_weights(
+        conv.weight, conv.bias, norm.running_mean, norm.running_var, epsilon, norm.weight, norm.bias
+    )
+    return True

@@ -27,12 +27,12 @@ def run(plan: DownloadPlan, workspace: Workspace) -> None:
             sweep(workspace, home_dataset(workspace).settings.keep_days)
         intake.require_usable()
         archive.write_snapshot()
-    _tell(intake)
+    _tell(intake, plan.dataset.timezone)
     write_identities(workspace.identities, intake.index)
     write_json(workspace.dataset, stamped(intake.facts()))
 
 
-def _tell(intake: Intake) -> None:
+def _tell(intake: Intake, zone: str) -> None:
     dataset, reading, counts = intake.dataset, intake.record.reading, intake.counts()
     size = "{images} images of {people} people".format(**counts)
     if counts["unlabelled"]:
@@ -41,7 +41,7 @@ def _tell(intake: Intake) -> None:
         )
     log.info("%s: %s. %s", dataset.title, size, dataset.terms)
     if reading.layout:
-        log.info("%s", reading_text(reading, intake.index, plan.dataset.timezone))
+        log.info("%s", reading_text(reading, intake.index, zone))
     if intake.problems:
         log.warning("problems that do not stop the run:%s", name_all(intake.problems))
     if not intake.official:

@@ -1,5 +1,6 @@
 """Stage: train the network's weights, once for each of its trials."""
 
+import logging
 from contextlib import ExitStack
 
 from filelock import FileLock
@@ -22,13 +23,12 @@ from reid.training.fit import Examples, fit
 from reid.training.loop import History
 from reid.workspace.paths import Workspace
 
+log = logging.getLogger(__name__)
+
 
 def run(plan: TrainPlan, workspace: Workspace) -> None:
-    settings, split, store = (
-        settings_of_run(workspace),
-        Split.read(workspace.splits),
-        Store(workspace),
-    )
+    settings, store = settings_of_run(workspace), Store(workspace)
+    split = Split.read(workspace.splits)
     training, key = plan.training.on_hardware_of(settings.train), plan.key(workspace.splits)
     work, places = workspace.checkpoints / key[:16], tuple(workspace.source_places())
     label, _ = describe_method(settings, NETWORK)

@@ -43,7 +43,7 @@ def reproduce(
     alone: bool = True,
     half: bool = False,
 ) -> None:
-    """`dvc repro FILE:STAGE`, without the stages before it if `alone`, on `half` the cores or all."""
+    """`dvc repro FILE:STAGE`, without earlier stages if `alone`, on `half` the cores or all."""
     mend_locks(workspace.root)
     target = f"{file.relative_to(workspace.root)}:{stage}"
     last_words: list[str] = []

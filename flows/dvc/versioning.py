@@ -36,12 +36,13 @@ def _drop_superseded(home: Workspace, cache: Path, added: set[Path]) -> None:
     """The tables that earlier nights put into DVC's cache go, unless a commit may name them."""
     refs = subprocess.run(["git", "show-ref", "--head"], cwd=home.root, capture_output=True)
     note, commits = home.shared("versioned.json"), digest_of(refs.stdout.hex())
-    earlier = read_json(note) if note.exists() else {"commits": None}
+    earlier = read_json(note) if note.exists() else None
+    superseded = earlier["files"] if earlier and earlier["commits"] == commits else []
     # The lock has the digests of the outputs, and a folder's entry those of its files.
     in_use = (home.root / "dvc.lock").read_text("utf-8")
     folders = [file for file in cache.glob("*/*.dir") if file.parent.name + file.name in in_use]
     in_use += "".join(file.read_text("utf-8") for file in folders)
-    for name in earlier["files"] if earlier["commits"] == commits else ():
+    for name in superseded:
         if name.replace("/", "") in in_use:
             added.add(cache / name)
         else:

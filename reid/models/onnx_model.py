@@ -21,7 +21,11 @@ log = logging.getLogger(__name__)
 METADATA = "reidflow"
 USUAL_SIZE = (256, 128)
 BATCH = 16
-TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16)": np.float16}
+TYPES: dict[str, type[np.generic]] = {
+    "tensor(uint8)": np.uint8,
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+}
 
 
 class OnnxModel:

@@ -93,7 +93,7 @@ def describe(result: Quantised) -> str:
 def _what_to_quantise(graph: onnx.GraphProto) -> dict[str, Any]:
     nodes = graph.node
     if any(node.op_type == "Softmax" for node in nodes):
-        # A transformer's residual stream has outliers, so only the inputs of its layers are rounded.
+        # A transformer's residual stream has outliers, so only its layers' inputs are rounded.
         weights = {weight.name for weight in graph.initializer}
         layers = [n.name for n in nodes if n.op_type == "MatMul" and n.input[1] in weights]
         return {

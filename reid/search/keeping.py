@@ -65,7 +65,7 @@ def embed_source(
             notes["keep_days"] = keep_days
         earlier_zone = None if old is None else notes.get("timezone", "UTC")
         zone = notes["timezone"] = zone_of(workspace, timezone or earlier_zone)
-        origin = old.model if old is not None else {"uri": CHAMPION, "digest": None}
+        origin: Any = old.model if old is not None else {"uri": CHAMPION, "digest": None}
         with named_model(
             Store(workspace), model or origin["uri"], device, origin["digest"]
         ) as named:

@@ -118,7 +118,7 @@ class TrainSettings(Section):
     warmup: float = Field(default=0, ge=0, lt=1)
     """share of training over which the rate rises"""
     small_share: float = Field(default=0, ge=0, lt=1)
-    """share of training, at its start, that sees smaller images or fewer patches, and so runs faster"""
+    """share of training, at its start, that runs faster on smaller images or fewer patches"""
     small_scale: float = Field(default=0.67, gt=0, le=1)
     """size of those images against the input's, rounded to a height that the stripes divide"""
     small_patches: float = Field(default=1, gt=0, le=1)

@@ -49,7 +49,8 @@ def train(
     pixels: (N, H, W, 3), which may be a memory map.
     All chance follows from the seed and the numbers of the epoch and the step, so a run that
     resumes from `checkpoint` ends with the weights of one that never stopped. If the next epoch
-    would end after the `time.monotonic()` of `pause_at`, it saves and returns with a `done` below 1.
+    would end after the `time.monotonic()` of `pause_at`, it saves and returns with a `done`
+    below 1.
     """
     s = training.train
     device = choose_device(s.device)

@@ -1,4 +1,4 @@
-"""ONNX detectors of each family, as small graphs that find one red figure; and when they are run."""
+"""ONNX detectors of each family, as small graphs that find a red figure; and when they run."""
 
 import numpy as np
 import pytest

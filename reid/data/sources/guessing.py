@@ -47,9 +47,9 @@ def guess_layout(root: Path, images: Sequence[PurePosixPath]) -> str:
             return scheme
         if {SUBSET_NAMES.get(name.lower()) for name in folders.stack()} & set(TESTED):
             raise ReidError(
-                f"{root} has folders to test on, and its paths, such as {images[0]}, name nobody in "
-                "a known way. Give a --layout such as '{subset}/{person}_*'. To train on all of it "
-                f"without labels, use --layout '{UNLABELLED}'."
+                f"{root} has folders to test on, and its paths, such as {images[0]}, name nobody "
+                "in a known way. Give a --layout such as '{subset}/{person}_*'. To train on all of "
+                f"it without labels, use --layout '{UNLABELLED}'."
             )
         if roles == ["camera", "track"]:
             return "{camera}/{track}/*"

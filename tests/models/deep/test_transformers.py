@@ -15,7 +15,7 @@ from reid.settings.network import NetworkSettings
 from tests.workspaces import TINY
 
 SMALL = {"height": 64, "width": 48, "stripes": 2, "dim": 0, "pooling": "class_token"}
-# Registers and no position for the class token; norms on queries and keys; a norm before the blocks.
+# Registers and no position for the class token; norms on queries and keys; a norm at the start.
 DESIGNS = [{}, {"reg_tokens": 2, "no_embed_class": True}, {"qk_norm": True}, {"pre_norm": True}]
 
 

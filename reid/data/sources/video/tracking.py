@@ -7,7 +7,7 @@ two costs little, since training links tracks again. So a track is cut where its
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -96,16 +96,17 @@ def _tracked_blocks(sighted: Iterable[Sighted], rate: float, sure: float) -> Ite
     )
     cutter, rows = _Cutter(), []
     for frame, corners, confidence, colours in sighted:
-        data = {} if colours is None else {"colours": colours}
+        data: dict[str, Any] = {} if colours is None else {"colours": colours}
         found = supervision.Detections(corners, confidence=confidence, data=data)
         tracked = tracker.update(found.with_nms(MOST_OVERLAP, class_agnostic=True))
-        if len(tracked := tracked[np.asarray(tracked.tracker_id) >= 0]):
+        tracked = cast(supervision.Detections, tracked[np.asarray(tracked.tracker_id) >= 0])
+        if len(tracked):
             ids = np.asarray(tracked.tracker_id) + 1
             if colours is not None:
                 ids = np.array(list(map(cutter.id_of, ids, tracked.data["colours"])))
             start, end = np.hsplit(tracked.xyxy, 2)
-            numbers = np.full(len(ids), frame)
-            rows.append(np.column_stack([numbers, ids, start, end - start, tracked.confidence]))
+            numbers, scores = np.full(len(ids), frame), np.asarray(tracked.confidence)
+            rows.append(np.column_stack([numbers, ids, start, end - start, scores]))
         if len(rows) == FRAMES_IN_A_BLOCK:
             yield _table(rows)
             rows = []
