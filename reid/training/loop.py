@@ -137,15 +137,14 @@ def _new_step(
     step = Step(network, objective, training.augment, choose_precision(device, s.precision), world)
     step.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     network.freeze(s.frozen_layers)
-    if device.type == "cpu" and step.dtype != torch.float32:
-        widen_narrow_maps(network)
     if device.type == "cpu":
+        if not s.compile:
+            skip_padding(network)
+        widen_narrow_maps(network)
         unfuse_attention(network)
     if s.compile:
         torch.compiler.reset()  # Or a process that trains several networks runs out of recompiles.
         step.compile(mode="reduce-overhead", fullgraph=True, dynamic=False)
-    elif device.type == "cpu":
-        skip_padding(network)
     return step
 
 

@@ -98,12 +98,18 @@ def test_in_float16_a_step_that_overflows_is_skipped(optimizer, monkeypatch):
     torch.testing.assert_close(layer.weight, before - 0.1)
 
 
-@pytest.mark.parametrize(("size", "stride"), [((1, 1), 2), ((2, 1), 2), ((2, 2), 4)])
-def test_maps_narrower_than_the_stride_get_the_right_gradient_in_bfloat16(size, stride):
-    conv = nn.Conv2d(64, 128, 3, stride, 1).to(memory_format=torch.channels_last)
+@pytest.mark.parametrize("kernel", [3, 7])
+@pytest.mark.parametrize(("size", "stride"), [((1, 1), 2), ((2, 1), 2), ((4, 2), 2), ((2, 2), 4)])
+def test_narrow_maps_get_the_right_output_and_gradient_in_bfloat16(size, stride, kernel):
+    conv = nn.Conv2d(64, 128, kernel, stride, kernel // 2).to(memory_format=torch.channels_last)
     maps = torch.randn(32, 64, *size).contiguous(memory_format=torch.channels_last)
-    [wanted] = torch.autograd.grad(conv(maps).square().sum(), conv.weight)
+
+    def results():
+        output = conv(maps).float()
+        return output, *torch.autograd.grad(output.square().sum(), conv.weight)
+
+    plain = results()
     widen_narrow_maps(conv)
     with torch.autocast("cpu", torch.bfloat16):
-        [got] = torch.autograd.grad(conv(maps).square().sum(), conv.weight)
-    assert (got - wanted).norm() < 0.02 * wanted.norm()
+        for got, wanted in zip(results(), plain, strict=True):
+            assert got.shape == wanted.shape and (got - wanted).norm() < 0.02 * wanted.norm()

@@ -4,8 +4,8 @@ image → trunk ─┬─ last stage → pool → 1×1 conv, BN ─ one global v
                └─ cut into stripes → last stage → pool → 1×1 conv, BN ─ a vector a stripe
 
 In a ResNet the trunk is the stem and layer1–3, and the last stage is layer4. In a transformer the
-last stage is the last block. Li, Yang and Chen, "A Feature Extraction Method for Person Re-
-identification Based on a Two-branch CNN", 2020.
+last stage is the last block. Li, Yang and Chen, "A Feature Extraction Method for Person
+Re-identification Based on a Two-branch CNN", 2020.
 """
 
 import copy

@@ -30,22 +30,27 @@ def skip_padding(network: nn.Module) -> None:
 
 
 def widen_narrow_maps(network: nn.Module) -> None:
-    """On a map narrower than its stride, the CPU's bfloat16 convolution gives a wrong gradient.
+    """Keep strided convolutions from giving maps of a single column.
 
-    Columns of zeros up to the stride avoid that, and change no output: they stand where the
-    padding does.
+    There the CPU's bfloat16 kernels give wrong gradients, and those for AMX also wrong outputs.
     """
-
-    def widen(conv: Any, inputs: tuple[Tensor]) -> tuple[Tensor]:
-        missing = conv.stride[1] - inputs[0].shape[3]
-        return (F.pad(inputs[0], (0, missing)),) if missing > 0 else inputs
-
     for module in network.modules():
-        if isinstance(module, nn.Conv2d) and module.stride[1] > 1:
-            module.register_forward_pre_hook(widen)
+        if type(module) is nn.Conv2d and min(module.stride[1], module.kernel_size[1]) > 1:
+            module.__class__ = WideningConv
 
 
-class SmallMapConv(nn.Conv2d):
+class WideningConv(nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        """Further columns of zeros change no output, since they stand where the padding does."""
+        padding: Any = self.padding
+        reach = self.dilation[1] * (self.kernel_size[1] - 1) + 1
+        columns = (input.shape[3] + 2 * padding[1] - reach) // self.stride[1] + 1
+        if columns > 1:
+            return super().forward(input)
+        return super().forward(F.pad(input, (0, self.stride[1])))[..., :1]
+
+
+class SmallMapConv(WideningConv):
     def forward(self, input: Tensor) -> Tensor:
         if input.shape[2] * input.shape[3] > MOST_CELLS:
             return super().forward(input)
