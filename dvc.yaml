@@ -29,6 +29,6 @@ stages:
     always_changed: true
     deps: [plan, data/images, data/splits.parquet]
 params: [params.yaml]
-metrics: [results/metrics.json]
+metrics: [results/headline.json]
 plots:
   - results/cmc.csv: {title: CMC, x: rank, y: matched, template: flows/cmc-plot.json}

@@ -19,28 +19,28 @@ methods:
   <<: {fuse, folds}
 
 network:
-  backbone: null        # a ResNet such as resnet50, a timm name, or package.module:function; see docs/backbones.md
+  backbone: null        # a ResNet such as resnet50, a timm name, or package.module:function; see docs/extending.md
   <<: {height, width, branches, stripes, dim, last_stride, drop_path, pooling, normalise, mirror}
 
 train:
   epochs: null          # passes over the images; 0 scores the starting weights untouched
   device: auto          # auto, cpu, cuda, cuda:N or mps
-  <<: {people_per_batch, images_per_person, optimizer, learning_rate, head_rate_factor, layer_decay,
-       bias_rate_factor, beta2, clip_norm, weight_decay, schedule, warmup, small_share, small_scale,
-       small_patches, frozen_layers, weights, start_from, refit, trials, budget_minutes,
-       checkpoint_minutes, precision, compile, processes, machines}
+  <<: {people_per_batch, images_per_person, sampler, optimizer, learning_rate, head_rate_factor,
+       layer_decay, bias_rate_factor, beta2, clip_norm, weight_decay, schedule, warmup, small_share,
+       small_scale, small_patches, frozen_layers, weights, start_from, refit, trials,
+       budget_minutes, checkpoint_minutes, precision, compile, processes, machines}
 
 nightly:
   cron: "0 2 * * *"     # when `reid nightly` retrains
   timezone: "UTC"       # the schedule's time zone, such as Europe/Paris
-  <<: {from_champion, budget_minutes, settle_seconds, floor, keep, notify}
+  <<: {from_champion, budget_minutes, settle_seconds, floor, keep, notify, export}
 
 # The remaining sections. docs/settings.md explains every setting.
 video:
   <<: {columns, person_class, detector, detect_every, crops_per_track, min_height}
 loss:
   <<: {cross_entropy_weight, label_smoothing, classifier, cosine_scale, cosine_margin, metric,
-       metric_weight, margin, final_margin, growing_margin, bn_neck, link_threshold}
+       metric_weight, margin, final_margin, growing_margin, bn_neck, link_threshold, objective}
 augment:
   <<: {flip, shift, erase, jitter}
 lomo:
@@ -63,6 +63,7 @@ pcca:
 lfda:
   <<: {components, regularisation}
 evaluate:
-  <<: {rerank, reverse}
+  <<: {rerank, reverse, targets}
 studies:
   <<: {viper, viper_splits, market1501, cuhk03}
+custom:                 # free settings, which your own functions receive by name; see docs/extending.md

@@ -16,7 +16,6 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 Table = Annotated[Path, Argument(help="A feature table with queries and a gallery.", exists=True)]
 Market = Annotated[Path, Argument(help="The unpacked Market-1501.", exists=True)]
 Sequences = Annotated[list[Path], Argument(help="Folders of MOTChallenge.", exists=True)]
-Earlier = Annotated[Path, Argument(help="A checkout of another version.", exists=True)]
 People = Annotated[int, Option(help="Use only so many people; 0 for all.")]
 
 
@@ -135,28 +134,29 @@ def recipes(
 
 
 @app.command()
-def nights(market: Market, epochs: Annotated[int, Option(help="Of each night.")] = 4) -> None:
-    """What three nights of new tracks add to a model that was trained on other people."""
-    from benchmarks.nights import nights
+def links(table: Table, threshold: Annotated[list[float] | None, Option()] = None) -> None:
+    """How well `reid link` groups the tracks in a table of Market-1501, with times and without."""
+    from benchmarks.links import market_links
 
-    for line in nights(market.resolve(), epochs):
+    for line in market_links(table, threshold or ()):
         typer.echo(line)
 
 
 @app.command()
-def linking(count: int = 100_000) -> None:
-    """The time and memory of linking generated tracks."""
-    from benchmarks.tracks import linking
+def linking(tracks: int = 10_000, days: int = 4) -> None:
+    """The time of linking each of several days of generated tracks."""
+    from benchmarks.links import daily_linking
 
-    typer.echo(linking(count))
+    for line in daily_linking(tracks, days):
+        typer.echo(line)
 
 
 @app.command()
-def review(first: Table, second: Table) -> None:
-    """The decisions that give 50 gate people, and how that gate ranks two models."""
-    from benchmarks.reviewing import reviewed_gate
+def site(market: Market, backbone: str = "tiny", first: int = 4, second: int = 12) -> None:
+    """Two days at a site, with so many epochs on the first and the second, and a review between."""
+    from benchmarks.site import two_days
 
-    for line in reviewed_gate([first, second]):
+    for line in two_days(market.resolve(), (first, second), backbone):
         typer.echo(line)
 
 
@@ -205,34 +205,10 @@ def one_crop(market: Market, model: Path) -> None:
 
 @app.command()
 def serve(market: Market, model: Path, size: int = 100_000) -> None:
-    """One search through `reid serve`, against embedding a crop and FAISS's exact search."""
+    """A search with its timeline through `reid serve`, against one crop and an exact scan."""
     from benchmarks.serving import served_search
 
     _show([served_search(market, model.resolve(), size)])
-
-
-@app.command()
-def cold(market: Market, model: Path, earlier: Earlier) -> None:
-    """`reid search` from a cold start, against an earlier version."""
-    from benchmarks.serving import cold_search
-
-    _show([cold_search(market, model, earlier)])
-
-
-@app.command()
-def overhead(earlier: Earlier) -> None:
-    """The processor time of a tiny run and a tiny night, against an earlier version."""
-    from benchmarks.overhead import overhead
-
-    _show(overhead(earlier))
-
-
-@app.command()
-def idle(workspace: Path) -> None:
-    """A `dvc repro` with nothing to do, against a bare Prefect flow."""
-    from benchmarks.idle import idle_repro
-
-    _show([idle_repro(workspace)])
 
 
 @app.command()
@@ -241,16 +217,6 @@ def million(size: int = 1_000_000) -> None:
     from benchmarks.million import large_gallery
 
     _show(large_gallery(size))
-
-
-@app.command()
-def growth(scales: Annotated[list[float], Argument(help="Multiples of Market-1501.")]) -> None:
-    """Time and memory of each stage, as the data grows."""
-    from benchmarks.growth import growth
-
-    for scale in scales:
-        for line in growth(scale):
-            typer.echo(line)
 
 
 @app.command()

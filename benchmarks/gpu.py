@@ -35,7 +35,7 @@ RECIPES: dict[str, Changes] = {
         "recipe": "quick",
         "train.epochs": 30,
         "train.people_per_batch": 32,
-        "train.learning_rate": 3e-4,
+        "train.learning_rate": 1.4e-4,
         "train.budget_minutes": 3,
         "train.compile": False,
     },

@@ -1,13 +1,14 @@
 """Market-1501's files as the benchmarks need them, with no workspace."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from reid.arrays import Floats
-from reid.data.datasets.market1501 import JUNK
+from reid.data.datasets.market1501 import DISTRACTOR, JUNK, Market1501
 from reid.data.features import FeatureTable
 from reid.data.listing import read_from_disk, typed
 from reid.data.protocol import Protocol
@@ -15,6 +16,7 @@ from reid.data.sources.market_names import scan_folders
 from reid.data.splits import with_validation
 from reid.evaluation.scores import evaluate, summarise
 from reid.models.embedding import embed_all
+from reid.settings.dataset import DatasetSettings
 from reid.settings.recipes import Changes
 from reid.storage.digests import file_digest
 from reid.training.fit import Examples
@@ -41,6 +43,14 @@ def market_split(source: Path, score_on: str) -> tuple[pd.DataFrame, pd.DataFram
     rows = with_validation(training)
     held_out = rows.subset == "validation"
     return rows[~held_out].reset_index(drop=True), rows[held_out].reset_index(drop=True)
+
+
+def held_out_tracks(path: Path) -> FeatureTable:
+    """The people in a feature table whom its model has not trained on, cut into tracks."""
+    table = FeatureTable.read(path)
+    table = table.take((~table.rows.person_id.isin([DISTRACTOR, JUNK])).to_numpy())
+    table = table.subset("validation", "query", "gallery")
+    return replace(table, rows=Market1501(DatasetSettings(name="market1501")).tracks(table.rows))
 
 
 def market_examples(source: Path, people: int | None = None) -> Examples:

@@ -1,11 +1,11 @@
-"""A model in daily use: int8, one crop, one search through the server, and a cold start."""
+"""A model in daily use: int8, one crop, and one search through the server."""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import replace
 from http.client import HTTPConnection
@@ -22,6 +22,7 @@ from reid.data.images import decode_all
 from reid.data.protocol import Protocol
 from reid.evaluation.scores import evaluate, summarise
 from reid.models.onnx_model import BATCH, OnnxModel
+from reid.search.building import write_gallery
 
 PORT = 8799
 
@@ -58,34 +59,16 @@ def served_search(market: Path, model: Path, size: int) -> Contest:
         with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=scratch) as server:
             try:
                 assert server.stdout is not None
-                server.stdout.readline()
-                ours = isolated(_ask_server, query)
+                token = server.stdout.readline().partition("token=")[2].strip()
+                ours = isolated(_ask_server, query, token)
             finally:
                 server.terminate()
         theirs = isolated(_embed_and_faiss, model, gallery, query)
     shared = len(set(ours.answer) & set(theirs.answer))
-    work, peer = f"One search through the server, in {size:,} images", "one crop and FAISS"
+    work, peer = f"A search with its timeline, in {size:,} images", "one crop and FAISS"
     return Contest(
         work, peer, ours, theirs, shared >= 9, f"{shared} of the 10 nearest are the same"
     )
-
-
-def cold_search(market: Path, model: Path, earlier: Path) -> Contest:
-    """`earlier` is a checkout of another version, which must be able to open `model`."""
-    with tempfile.TemporaryDirectory() as scratch:
-        query, measured = _small_source(market, Path(scratch)), []
-        for name, code in (("ours", Path(api.__file__).parents[1]), ("theirs", earlier)):
-            run = _command_of(code.resolve(), Path(scratch))
-            run("embed", "images", f"--model={model.resolve()}", f"--output={name}.parquet")
-            search = ("search", str(query), f"--gallery={name}.parquet", "--json")
-            run(*search)  # Compiles what is compiled once.
-            measured.append(_time_command(run, search))
-    ours, theirs = measured
-    agree, words = (
-        ours.answer == theirs.answer,
-        f"the nearest are {ours.answer} and {theirs.answer}",
-    )
-    return Contest("reid search from a cold start", earlier.name, ours, theirs, agree, words)
 
 
 def _embed(file: Path, rows: pd.DataFrame, openvino: bool) -> Measured:
@@ -128,15 +111,24 @@ def _grown_gallery(source: Path, model: Path, gallery: Path, size: int) -> None:
     small, rng = api.embed(source, gallery, model), np.random.default_rng(0)
     table = small.take(rng.integers(len(small), size=size))
     noise = table.embeddings.std() * rng.standard_normal(table.embeddings.shape, np.float32)
-    rows = table.rows.assign(image_id=list(map(str, range(size))))
-    replace(table, rows=rows, embeddings=table.embeddings + 0.3 * noise).write(gallery)
+    names = pd.Series(range(size)).astype("str")
+    # Only the first copies are labelled, so that most of the gallery is strangers, as at a site.
+    rows = table.rows.assign(image_id=names, track_id=names, given_track=names)
+    for name in ("person_id", "given_person"):
+        rows.loc[len(small) :, name] = None
+    noise[: len(small)] *= 0.3
+    noise[len(small) :] *= 3
+    noise += table.embeddings
+    write_gallery(replace(table, rows=rows, embeddings=noise), gallery)
 
 
-def _ask_server(query: Path) -> Measured:
+def _ask_server(query: Path, token: str) -> Measured:
     connection, body = HTTPConnection("127.0.0.1", PORT), query.read_bytes()
 
     def work() -> list[int]:
-        connection.request("POST", "/api/search", body)
+        connection.request(
+            "POST", "/api/search?timeline=true", body, {"Authorization": f"Bearer {token}"}
+        )
         return [int(hit["image_id"]) for hit in json.load(connection.getresponse())["hits"]]
 
     return timed(work, repeats=51)
@@ -149,19 +141,3 @@ def _embed_and_faiss(model: Path, gallery: Path, query: Path) -> Measured:
     index, body = faiss.IndexFlatL2(vectors.shape[1]), query.read_bytes()
     index.add(vectors)
     return timed(lambda: index.search(embed([body]), 10)[1][0].tolist(), repeats=51)
-
-
-def _command_of(code: Path, folder: Path) -> Callable[..., str]:
-    def run(*arguments: str) -> str:
-        command, variables = [sys.executable, "-m", "reid", *arguments], {"PYTHONPATH": str(code)}
-        return subprocess.check_output(
-            command, cwd=folder, env=os.environ | variables, text=True, stderr=subprocess.DEVNULL
-        )
-
-    return run
-
-
-def _time_command(run: Callable[..., str], arguments: tuple[str, ...]) -> Measured:
-    return timed(
-        lambda: run(*arguments), 5, lambda text: json.loads(text)[0]["hits"][0]["image_id"]
-    )

@@ -1,7 +1,5 @@
 """Two days at a site, through the real commands, on the tracks of Market-1501's training people.
 
-    python -m benchmarks.site MARKET [EPOCHS_OF_DAY_ONE EPOCHS_OF_DAY_TWO [BACKBONE]]
-
 Day one has the first half of the footage and no labels, and its model is promoted by hand. The true
 labels then answer the review page. Day two brings the rest, and its night meets the gate.
 Market-1501's test people score both models at the end.
@@ -18,7 +16,6 @@ import pandas as pd
 import requests
 
 from benchmarks.market import market_rows, market_scores
-from benchmarks.nights import COLUMNS, reid_says
 from benchmarks.tracks import as_tracks
 from reid import api
 from reid.people.decisions import references
@@ -29,6 +26,7 @@ from reid.tracking.uris import version_uri
 
 START = pd.Timestamp("2026-03-02T08:00Z").timestamp()
 DECISIONS, PORT = 150, 8791
+COLUMNS = ["path", "person_id", "camera_id", "track_id", "time", "video", "subset"]
 
 
 def two_days(market: Path, epochs: tuple[int, int], backbone: str) -> Iterator[str]:
@@ -56,6 +54,11 @@ def two_days(market: Path, epochs: tuple[int, int], backbone: str) -> Iterator[s
                 yield f"Version {version} on the test people: mAP {scores['mAP']:.1f}"
 
 
+def reid_says(folder: Path, *arguments: str) -> str:
+    command = [sys.executable, "-m", "reid", *arguments]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
 def _dated(tracks: pd.DataFrame) -> pd.DataFrame:
     """Each camera's sequences follow one another, and all cameras began at once."""
     lengths = tracks.groupby(["camera_id", "video"]).time.max()
@@ -74,19 +77,15 @@ def _review(site: Path, person: dict[str, str]) -> str:
     url = f"http://127.0.0.1:{PORT}/api/review"
     with subprocess.Popen(command, cwd=site, stdout=subprocess.PIPE, text=True) as server:
         try:
-            assert server.stdout and server.stdout.readline()
+            assert server.stdout
+            session = requests.Session()
+            session.get(server.stdout.readline().split()[-1])  # Its address has the token.
             for number in range(DECISIONS):
-                state = requests.get(url, {"kind": ("likely", "doubtful")[number % 2]}).json()
+                state = session.get(url, params={"kind": ("likely", "doubtful")[number % 2]}).json()
                 pair = {side: state["question"][side] for side in ("first", "second")}
                 same = person[pair["first"]] == person[pair["second"]]
                 answer = {"verdict": "same" if same else "different", **pair}
-                requests.post(f"{url}/decisions", json=answer).raise_for_status()
-            return f"{DECISIONS} decisions give these people: {requests.get(url).json()['people']}"
+                session.post(f"{url}/decisions", json=answer).raise_for_status()
+            return f"{DECISIONS} decisions give these people: {session.get(url).json()['people']}"
         finally:
             server.terminate()
-
-
-if __name__ == "__main__":
-    folder, first, second, backbone = (*sys.argv[1:], *("4", "12", "tiny")[len(sys.argv) - 2 :])
-    for line in two_days(Path(folder).resolve(), (int(first), int(second)), backbone):
-        print(line, flush=True)

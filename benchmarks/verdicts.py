@@ -5,47 +5,55 @@ from pathlib import Path
 
 import numpy as np
 
-from reid.data.datasets.market1501 import DISTRACTOR
+from benchmarks.market import held_out_tracks
 from reid.data.features import FeatureTable
-from reid.evaluation.calibration import Calibration
-from reid.evaluation.neighbours import squared_distances
+from reid.data.tracks import track_codes
+from reid.evaluation.calibration import FALSE_MATCH_RATE, Calibration
+from reid.evaluation.track_means import TrackMeans
 
-STRANGERS, DRAWS = 150, 10
-# Images, and the people whom they are drawn from.
-GALLERIES = [(100, 35), (100, 100), (1_000, 200), (10_000, 600)]
+DRAWS, STRANGERS = 10, 0.2
+SIZES = (100, 1_000, 10_000)
+IMAGES_A_PERSON = 3  # At least, so that a small gallery has people who can be found.
 
 
 def verdicts(path: Path) -> Iterator[str]:
-    table = FeatureTable.read(path).subset("query", "gallery")
-    table = table.take((table.rows.person_id != DISTRACTOR).to_numpy())
-    for images, people in GALLERIES:
-        draws = [_draw(table, images, people, np.random.default_rng(n)) for n in range(DRAWS)]
-        matched, printed, found = 100 * np.array(draws, float).T
-        gaps = np.abs(printed - found)[~np.isnan(printed)]
+    table = held_out_tracks(path)
+    for size in SIZES:
+        draws = [_draw(table, size, np.random.default_rng(n)) for n in range(DRAWS)]
+        images, matched, printed, found = np.array(draws, float).T
         yield (
-            f"{images:,} images of up to {people} people\n"
-            f"  {matched.mean():.1f}% of strangers match, at worst {matched.max():.1f}%\n"
-            f"  {found.mean():.0f}% of known people are found. The share printed in {len(gaps)} "
-            f"draws is off by {gaps.mean():.1f} points, at worst {gaps.max():.1f}"
+            f"{images.mean():,.0f} images: {matched.mean():.1%} of strangers match, at worst "
+            f"{matched.max():.1%}. {found.mean():.1%} of known people are found from one picture, "
+            f"and a search says {np.nanmean(printed):.1%}."
         )
 
 
 def _draw(
-    table: FeatureTable, images: int, people: int, rng: np.random.Generator
-) -> tuple[float, float | None, float]:
-    """The share of strangers who match, and the printed and true shares of known people found."""
+    table: FeatureTable, size: int, rng: np.random.Generator
+) -> tuple[int, float, float | None, float]:
+    """The gallery's size, the share of strangers who match, and the printed and true shares of
+    known people who have a right match on another camera.
+    """
     labels, asks = table.labels(), (table.rows.subset == "query").to_numpy()
+    if not asks.any():  # Validation people have no queries, so each camera gives one of each.
+        asks = ~table.rows.duplicated(["person_id", "camera_id"]).to_numpy()
     order = rng.permutation(np.unique(labels.person))
-    stranger, known = (np.isin(labels.person, ids) for ids in (order[-STRANGERS:], order[:people]))
-    rows = rng.permutation(np.flatnonzero(known & ~asks))[:images]
-    gallery = table.embeddings[rows]
-    threshold = Calibration.measure(gallery, labels[rows], np.ones(len(rows), bool)).threshold()
-    assert threshold is not None
+    strangers, others = np.split(order, [int(STRANGERS * len(order))])
+    known = np.isin(labels.person, others[: size // IMAGES_A_PERSON])
+    chosen = rng.permutation(np.flatnonzero(known & ~asks))[:size]
+    gallery = table.take(chosen)
+    calibration = Calibration.of(gallery)
+    tracks = TrackMeans(gallery.embeddings, track_codes(gallery.rows))
+    means = tracks.of(np.arange(len(tracks)))
 
-    def near(queries: np.ndarray) -> np.ndarray:
-        blocks = squared_distances(table.embeddings[queries], gallery)
-        return np.concatenate([block < threshold.distance**2 for _, block in blocks])
+    def matches(rows: np.ndarray) -> np.ndarray:
+        queries = table.embeddings[rows]
+        squares = (queries**2).sum(1)[:, None] - 2 * queries @ means.T + (means**2).sum(1)
+        limits = [calibration.threshold(FALSE_MATCH_RATE, b) for b in tracks.background(queries)]
+        return squares < np.array([limit.distance**2 if limit else 0 for limit in limits])[:, None]
 
-    _, match = labels[known & asks].against(labels[rows])
-    found = (near(known & asks) & match).any(1)[match.any(1)]
-    return near(stranger).any(1).mean(), threshold.true_match_rate, found.mean()
+    _, right = labels[known & asks].against(labels[chosen][tracks.first_rows])
+    found = (matches(known & asks) & right).any(1)[right.any(1)].mean()
+    printed = calibration.threshold(FALSE_MATCH_RATE, 0)
+    false_matches = matches(np.isin(labels.person, strangers) & asks).any(1).mean()
+    return len(gallery), false_matches, printed.true_match_rate if printed else None, found

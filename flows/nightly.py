@@ -1,8 +1,6 @@
 """One night: take in the data, retrain if anything changed, and let the gate decide."""
 
 import time
-from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from prefect.runtime import deployment, task_run
 from prefect.states import Completed, Failed, State
 
 from reid.errors import ReidError, TransientError, explain
+from reid.evaluation.gate import GateResult
 from reid.flows.dvc import night_work as work
 from reid.flows.dvc import versioning
 from reid.flows.dvc.children import NETWORK_ONLY, run_on_its_data, take_in_source
@@ -27,10 +26,11 @@ from reid.storage.files import read_json, write_json
 from reid.workspace.checking import checked
 from reid.workspace.init import anchored
 from reid.workspace.locking import workspace_lock
+from reid.workspace.nights import listed_night
 from reid.workspace.paths import Workspace
 
 RETRY_SECONDS = [10.0, 120.0]
-MOST_LOST, NIGHTS_KEPT = 0.2, 100
+MOST_LOST = 0.2
 LAST_NIGHT = "last-night.json"
 
 
@@ -59,22 +59,28 @@ def nightly_flow(workspace: str, accept_loss: bool = False) -> State[Any]:
     if not home.params.is_file():
         return Failed(message=f"This machine has no workspace at {workspace}. See --workspace.")
     watch_family(watch_dvc=False)
+    with workspace_lock(home, relay), listed_night(home) as note:
+        state = _night_or_failure(home, accept_loss)
+        note(str(state.name), str(state.message))
+    return state
+
+
+def _night_or_failure(home: Workspace, accept_loss: bool) -> State[Any]:
     blocks: list[str] = []
     try:
-        with workspace_lock(home, relay):
-            changes = anchored(read_changes(home.params), home.root)
-            blocks = resolve({"nightly.notify": changes.get("nightly.notify")}).nightly.notify
-            state = _night(home.night, changes, accept_loss)
-            if deployment.id:  # `reid nightly --once` prints the outcome itself.
-                relay(str(state.message))
-            return _noted(home, state)
+        changes = anchored(read_changes(home.params), home.root)
+        blocks = resolve({"nightly.notify": changes.get("nightly.notify")}).nightly.notify
+        state = _night(home.night, changes, accept_loss)
     except Exception as error:
         if not (explained := explain(error)):
             get_run_logger().exception("an unexpected error")
         cause = f"The night failed. {explained or repr(error)}"
         publish_decision("Failed", cause.splitlines(), {})
         notify(blocks, "the night failed", cause)
-        return _noted(home, Failed(message=cause))
+        return Failed(message=cause)
+    if deployment.id:  # `reid nightly --once` prints the outcome itself.
+        relay(str(state.message))
+    return state
 
 
 def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
@@ -97,9 +103,9 @@ def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
     try:
         state = _train_and_judge(night, settings, facts, last)
     except ReidError:  # The day's people can be searched for, although the training failed.
-        refresh_gallery(night, settings)
+        publish(night, settings)
         raise
-    refresh_gallery(night, settings)
+    publish(night, settings)
     return state
 
 
@@ -110,17 +116,17 @@ def _train_and_judge(
     if inputs == last["inputs"]:
         return Completed(name="Unchanged", message="Data, settings and code are unchanged.")
     retrain(night, settings)
-    version, decision = judge(night, settings)
+    version, result = judge(night, settings)
     write_json(night.shared(LAST_NIGHT), last | {"inputs": inputs})
-    if decision is None:
+    if result is None:
         message = f"Training gave the weights of version {version}, whose decision is unchanged."
         publish_decision("Unchanged", [message, *facts["problems"]], {})
         return Completed(name="Unchanged", message=message)
 
-    outcome = "Promoted" if decision["promote"] else "Not promoted"
-    message = f"{outcome}: version {version}. {decision['reason']}"
-    publish_decision(outcome, [message, *facts["problems"]], decision["figures"])
-    if decision["promote"]:
+    outcome = "Promoted" if result.promote else "Not promoted"
+    message = f"{outcome}: version {version}. {result.reason}"
+    publish_decision(outcome, [message, *facts["problems"]], result.figures)
+    if result.promote:
         notify(settings.nightly.notify, "a new champion", message)
     return Completed(name=outcome.title().replace(" ", ""), message=message)
 
@@ -137,8 +143,8 @@ def version_data(night: Workspace) -> None:
 
 
 @step
-def refresh_gallery(night: Workspace, settings: Settings) -> None:
-    in_worker(work.refresh_gallery, night, settings, show=relay)
+def publish(night: Workspace, settings: Settings) -> None:
+    in_worker(work.publish, night, settings, show=relay)
 
 
 @step
@@ -148,7 +154,7 @@ def retrain(night: Workspace, settings: Settings) -> None:
 
 
 @step
-def judge(night: Workspace, settings: Settings) -> tuple[int, dict[str, Any] | None]:
+def judge(night: Workspace, settings: Settings) -> tuple[int, GateResult | None]:
     return in_worker(work.judge_and_prune, night, settings, show=relay)
 
 
@@ -166,14 +172,3 @@ def _scheduled_before(moment: float) -> bool:
     run = context.flow_run if context else None
     due = run.expected_start_time if run and run.auto_scheduled else None
     return due is not None and due.timestamp() < moment
-
-
-def _noted(home: Workspace, state: State[Any]) -> State[Any]:
-    """Add the night's end to the list that `reid status` shows."""
-    record = home.shared("nights.json")
-    nights = read_json(record) if record.exists() else []
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    nights.append({"time": now, "outcome": state.name, "message": state.message})
-    with suppress(OSError):  # A night that failed on a full disk must still give its cause.
-        write_json(record, nights[-NIGHTS_KEPT:])
-    return state

@@ -12,7 +12,7 @@ from prefect.states import Failed
 from reid.flows.dvc.commands import reproduce, stop_stages
 from reid.flows.dvc.stages import Stage, needs
 from reid.flows.dvc.workers import in_worker
-from reid.flows.prefect.setup import connect
+from reid.flows.prefect.setup import connected
 from reid.workspace.paths import Workspace
 
 
@@ -55,8 +55,8 @@ def run_pipeline(workspace: Workspace, stages: list[Stage]) -> dict[str, Excepti
         in_worker(_close_dead_runs, workspace, show=relay)
         return Failed(message=f"Did not finish: {', '.join(failures)}")
 
-    connect()
-    state = pipeline(return_state=True)
+    with connected():
+        state = pipeline(return_state=True)
     if not failures:
         state.result()
     return failures

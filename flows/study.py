@@ -1,12 +1,8 @@
 """The study flow. Each row runs in a child workspace, whose run cache restores finished work."""
 
-import json
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
-from mlflow.exceptions import MlflowException
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
@@ -15,23 +11,20 @@ from reid.evaluation.results import MethodResult
 from reid.flows.dvc.children import take_in_source
 from reid.flows.dvc.flow_stage import bring_up_to_date
 from reid.flows.pipeline import relay
-from reid.flows.prefect.setup import connect
-from reid.report.plots import study_figure
+from reid.flows.prefect.setup import connected
+from reid.flows.study_output import STUDIES, save_study
 from reid.settings.loading import read_changes
 from reid.settings.recipes import Changes
 from reid.settings.schema import Settings
-from reid.storage.digests import digest_of
-from reid.storage.files import atomic, write_json, write_text
 from reid.studies.definition import PAPER_TABLES, Study, load_study
-from reid.studies.tables import Scores, conditions, study_scores, study_text
-from reid.tracking.runs import Run, open_run
+from reid.studies.tables import conditions, study_scores, study_text
+from reid.tasks.plans import settings_of_run
 from reid.tracking.store import Store
 from reid.workspace.checking import checked
 from reid.workspace.locking import workspace_lock
 from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
-STUDIES = Path("results/studies")
 
 
 def run_studies(workspace: Workspace, name: str, seeds: int) -> Iterator[str]:
@@ -43,9 +36,10 @@ def run_studies(workspace: Workspace, name: str, seeds: int) -> Iterator[str]:
         if data is None:
             yield f"Left out {title} for want of data: set studies.{study.dataset}.\n"
             continue
-        connect()
-        with workspace_lock(workspace):
-            yield study_flow.with_options(flow_run_name=title)(workspace, title, study, data, seeds)
+        with connected(), workspace_lock(workspace):
+            named = study_flow.with_options(flow_run_name=title)
+            text = named(workspace, title, study, data, seeds)
+        yield text
 
 
 @flow(name="study", validate_parameters=False)
@@ -70,9 +64,9 @@ def study_flow(workspace: Workspace, title: str, study: Study, data: Changes, se
     text = study_text(
         study, scores, conditions(study, settings, changes, next(iter(scores.values())))
     )
-    everything = [result for row in results.values() for result in row]
-    _save(workspace, title, study, scores, text, everything)
-    return f"{text}\nSaved as {STUDIES / title}.json, .md and .png\n"
+    numbers = {name: [cell["seed"] for cell in by_seed] for name, (_, by_seed) in cells.items()}
+    save_study(Store(workspace), title, study, results, numbers, scores, text)
+    return f"{text}\nSaved as {STUDIES / title}.md, .tex, .csv, .pdf, .png and .json\n"
 
 
 @task(task_run_name="{name}", cache_policy=NO_CACHE)
@@ -87,6 +81,8 @@ def run_cell(child: Workspace, name: str, method: str, changes: Changes) -> Meth
         or not (result := MethodResult.read(child.scores(method))).views
     ):
         raise ReidError(f"The row {name} has no score, for want of labelled people.")
+    if settings_of_run(child).evaluate.targets:
+        return result.with_targets(child.target_scores(method))
     return result
 
 
@@ -99,29 +95,3 @@ def _papers_data(settings: Settings, dataset: str) -> Changes | None:
     values = {"name": dataset, "source": source, "splits": splits, "protocol": None}
     values |= {"layout": None, "exclude": None}
     return {f"dataset.{key}": value for key, value in values.items()}
-
-
-def _save(
-    workspace: Workspace,
-    title: str,
-    study: Study,
-    scores: Scores,
-    text: str,
-    results: list[MethodResult],
-) -> None:
-    """Write the files, and one MLflow run that is the parent of the rows' runs."""
-    published = {name: study.published(name) for name in scores}
-    protocol, stem = results[0].protocol, workspace.root / STUDIES / title
-    figure = study_figure(f"{study.title}\n{protocol.label}", scores, published)
-    write_json(Path(f"{stem}.json"), scores)
-    write_text(Path(f"{stem}.md"), text)
-    with atomic(Path(f"{stem}.png")) as partial:
-        figure.savefig(partial, dpi=130)
-    store, runs = Store(workspace), [result.run_id for result in results]
-    with open_run(store, digest_of([title, runs]), f"study {title}", protocol.label) as parent:
-        parent.describe(text)
-        parent.log_text(json.dumps(scores, indent=1), "scores.json")
-        parent.log_figure(figure, "scores.png")
-        for run in runs:  # A run that two studies share moves to the later one.
-            with suppress(MlflowException):
-                Run(store, run).tag("mlflow.parentRunId", parent.id)

@@ -5,25 +5,30 @@ ONNX file or an MLflow URI. Mistakes raise `ReidError`.
 """
 
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from PIL.Image import Image
 
 from reid.data.features import FeatureTable
 from reid.data.images import open_image, read_file
-from reid.data.times import Moment
 from reid.errors import ReidError
-from reid.evaluation.calibration import FALSE_MATCH_RATE
 from reid.models.embedding import Model
 from reid.retention.watching import catch_up
-from reid.search import building, keeping
-from reid.search.answers import Answer, Hit
-from reid.search.gallery import Grouping, LoadedGallery, Query, Track
+from reid.search import building, gallery_files
+from reid.search.answers import Answer, Hit, Visit
+from reid.search.gallery import LoadedGallery
+from reid.search.options import Query, SearchOptions, Track
 from reid.search.own_gallery import own_gallery, pictures_of
 from reid.settings.dataset import known_zone
+from reid.storage.permissions import closed_bits
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, model_folder, named_model
 from reid.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from reid.search.links import Links
 
 __all__ = [
     "Answer",
@@ -33,15 +38,19 @@ __all__ = [
     "Model",
     "ReidError",
     "Track",
+    "Visit",
     "embed",
     "evaluate",
+    "explain",
     "export",
     "fit",
+    "link",
     "load_model",
     "reembed",
     "search",
 ]
 Place = str | Path
+MOST_EXPLAINED = 64
 
 
 class Gallery(LoadedGallery):
@@ -64,8 +73,8 @@ class Gallery(LoadedGallery):
         workspace, index = Workspace.here(), None
         catch_up(workspace)
         self.path = own_gallery(workspace, device) if path is None else Path(path)
-        table = keeping.open_gallery(workspace, self.path)
-        opened = keeping.model_of(workspace, self.path, table, _name(model), device)
+        table = gallery_files.open_gallery(workspace, self.path)
+        opened = gallery_files.model_of(workspace, self.path, table, _name(model), device)
         if approximate:
             from reid.search.index import stored_index
 
@@ -97,7 +106,7 @@ def embed(
     A gallery at `output` that holds other images is replaced only with `force`, and only then
     does it follow a source that has lost over a fifth of its images.
     """
-    return keeping.embed_source(
+    return gallery_files.embed_source(
         Workspace.here(),
         str(source),
         Path(output),
@@ -113,21 +122,24 @@ def embed(
 
 def reembed(gallery: Place, model: Place | None = None, *, device: str = "auto") -> FeatureTable:
     """Embed a gallery's files again with another model, by default the champion."""
-    return keeping.reembed_gallery(Workspace.here(), Path(gallery), str(model or CHAMPION), device)
+    return gallery_files.reembed_gallery(
+        Workspace.here(), Path(gallery), str(model or CHAMPION), device
+    )
 
 
 def evaluate(table: Place | FeatureTable, *, rerank: bool = False) -> dict[str, Any]:
     """The scores in percent, their `intervals`, and the `queries` scored and `skipped`.
 
     `left_out` counts the queries whose people the model has trained on, and `unused` the rows of
-    each subset that play no part.
+    each subset that play no part. `departure` says how a benchmark's table is not its protocol.
     """
-    from reid.evaluation import results, scores
+    from reid.evaluation import official, results, scores
 
     features = table if isinstance(table, FeatureTable) else FeatureTable.read(Path(table))
     return {
         **results.scores_of([scores.evaluate(features, rerank)]),
         "rule": features.protocol.rule,
+        "departure": official.departure(features),
         "left_out": building.queries_left_out(building.upgraded(features).rows),
         "unused": scores.unused_rows(features),
     }
@@ -137,47 +149,62 @@ def search(
     images: Sequence[Place | Track],
     gallery: Place | None = None,
     *,
-    top: int = 10,
     together: bool = False,
-    by: Grouping = "image",
-    cameras: Collection[str] | None = None,
-    since: Moment | None = None,
-    until: Moment | None = None,
-    timezone: str | None = None,
     sheet: Place | None = None,
+    export: Place | None = None,
     model: Place | None = None,
     approximate: bool = False,
-    false_match_rate: float = FALSE_MATCH_RATE,
+    timezone: str | None = None,
     device: str = "auto",
+    **options: Any,
 ) -> list[Answer]:
-    """Open the gallery and search it for each image; or once, for the images `together`."""
+    """Open the gallery and search it for each image; or once, for the images `together`.
+
+    `options` are those of `Gallery.search`. `export` is a CSV or an HTML file to write.
+    """
+    from reid.report.search_export import format_of, save_export
+
+    SearchOptions(**options)
     files = [Path(image) for image in images if not isinstance(image, Track)]
     for file in files:
-        _require_image(file)
+        _opened(file)
     if sheet and Path(sheet).suffix.lower() != ".png":
         raise ReidError(f"The contact sheet {sheet} needs a name that ends in .png.")
+    if export:
+        format_of(Path(export))
     opened = Gallery(
         gallery, model=model, approximate=approximate, timezone=timezone, device=device
     )
     queries: list[Query] = [files] if together and files else list(files)
     queries += [track for track in images if isinstance(track, Track)]
-    answers = [
-        opened.search(
-            query,
-            top=top,
-            by=by,
-            cameras=cameras,
-            since=since,
-            until=until,
-            false_match_rate=false_match_rate,
-        )
-        for query in queries
-    ]
+    answers = [opened.search(query, **options) for query in queries]
     if sheet and answers:
         from reid.report.contact_sheet import save_contact_sheet
 
         save_contact_sheet(answers, Path(sheet))
+    if export:
+        save_export(answers, Path(export))
     return answers
+
+
+def link(
+    gallery: Place | None = None, output: Place | None = None, *, device: str = "auto"
+) -> "Links":
+    """Give each track of a gallery a person across cameras: by default, the workspace's own.
+
+    Returns its `rows` with a column `group`, which `output` gets too, and the links' `quality`.
+    """
+    from reid.search.links import link_gallery, require_links_file, write_links
+
+    workspace = Workspace.here()
+    catch_up(workspace)
+    if output:
+        require_links_file(Path(output))
+    path = own_gallery(workspace, device) if gallery is None else Path(gallery)
+    links = link_gallery(workspace, path)
+    if output:
+        write_links(links.rows, Path(output), path)
+    return links
 
 
 def export(
@@ -204,6 +231,22 @@ def export(
         return error
 
 
+def explain(model: Place, images: Sequence[Place], output: Place) -> None:
+    """Draw where each branch of a network looks in each image, as PNG or PDF."""
+    from reid.models.deep.activation_maps import activation_maps
+    from reid.models.deep.model import load_network
+    from reid.report.plots import maps_figure, save_figure
+
+    if not 0 < len(images) <= MOST_EXPLAINED:
+        raise ReidError(f"Name from 1 to {MOST_EXPLAINED} images.")
+    if Path(output).suffix.lower() not in (".png", ".pdf"):
+        raise ReidError(f"{output} needs a name that ends in .png or .pdf.")
+    pictures = [_opened(Path(image)) for image in images]
+    with model_folder(Store(Workspace.here()), str(model)) as folder:
+        maps = activation_maps(load_network(folder), pictures)
+    save_figure(maps_figure(pictures, maps), Path(output), closed_bits(images))
+
+
 def fit(source: Place, output: Place, settings: Mapping[str, Any] | None = None) -> Model:
     """Train a network on a source's training people, with no workspace, and save it at `output`.
 
@@ -221,8 +264,8 @@ def _name(model: Place | None) -> str | None:
     return None if model is None else str(model)
 
 
-def _require_image(path: Path) -> None:
+def _opened(path: Path) -> Image:
     try:
-        open_image(read_file(path))
+        return open_image(read_file(path))
     except ReidError as error:
-        raise ReidError(f"{path} cannot be searched for: {error}.") from error
+        raise ReidError(f"{path} cannot be used: {error}.") from error

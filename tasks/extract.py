@@ -13,7 +13,8 @@ from reid.data.splits import FITTING, Split, all_labelled
 from reid.errors import ReidError
 from reid.evaluation.calibration import validation_threshold
 from reid.models.card import ModelCard, trial_folder
-from reid.models.deep.model import NetworkModel, copy_for_inference
+from reid.models.deep.activation_maps import Maps, activation_maps
+from reid.models.deep.model import NetworkModel, copy_for_inference, load_network
 from reid.models.embedding import embed_all
 from reid.models.trained_on import TrainedOn
 from reid.people.history import History
@@ -25,6 +26,7 @@ from reid.training.distributed.embedding import embed_in_processes
 from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
+MAPS_SHOWN = 4
 
 
 def run(plan: ExtractPlan, workspace: Workspace) -> None:
@@ -38,7 +40,17 @@ def run(plan: ExtractPlan, workspace: Workspace) -> None:
             vectors = _embed(folder, rows, plan, workspace)
             tables.append(FeatureTable(rows, vectors, split.protocol, {"digest": card.digest}))
             replace(card, threshold=validation_threshold(tables[-1])).write(folder)
-    FeatureTable.concat(tables).write(workspace.features(NETWORK))
+        maps = _a_few_maps(model, tables[0].subset(*split.scored_subsets).rows, workspace)
+    replace(FeatureTable.concat(tables), notes={"maps": maps}).write(workspace.features(NETWORK))
+
+
+def _a_few_maps(model: Path, rows: pd.DataFrame, workspace: Workspace) -> dict[str, Maps]:
+    """For the report, by their images' digests."""
+    rows = rows.sort_values("digest").drop_duplicates("person_id").head(MAPS_SHOWN)
+    network, maps = load_network(model), dict[str, Maps]()
+    for positions, files in ImageTable(workspace.images).read(rows):
+        maps.update(zip(rows.digest.iloc[positions], activation_maps(network, files), strict=True))
+    return maps
 
 
 def _rows_to_embed(

@@ -105,6 +105,16 @@ class EvaluatePlan(Plan):
     views: EvaluateSettings
 
 
+class TargetsPlan(Plan):
+    """`stamps` change when the targets' files do."""
+
+    task = "targets"
+    method: str
+    label: str
+    targets: list[DatasetSettings | str]
+    stamps: list[str]
+
+
 class ProposePlan(Plan):
     task = "propose"
     methods: list[str]
@@ -115,6 +125,7 @@ class ReportPlan(Plan):
     task = "report"
     methods: list[str]
     recipe: str
+    targets: bool = False
 
 
 KINDS: list[type[Plan]] = [*Plan.__subclasses__(), CropPlan]

@@ -26,9 +26,12 @@ def run(plan: ReportPlan, workspace: Workspace, failed: Mapping[str, str] | None
     failed, split = failed or {}, Split.read(workspace.splits)
     ran = [name for name in plan.methods if name == NETWORK or split.supports_the_baseline]
     results = [MethodResult.read(workspace.scores(name)) for name in ran if name not in failed]
-    scored = [result for result in results if result.views]
+    if plan.targets and not failed:
+        results = [r.with_targets(workspace.target_scores(r.method)) for r in results]
+    scored = [result for result in results if "plain" in result.views]
     comparison = Comparison(scored) if scored else None
     write_json(workspace.metrics, comparison.scores if comparison else {})
+    write_json(workspace.headline, comparison.headline if comparison else {})
     curves = [
         (method, rank, round(value, 4))
         for method, curve in (comparison.curves if comparison else {}).items()
@@ -45,4 +48,4 @@ def run(plan: ReportPlan, workspace: Workspace, failed: Mapping[str, str] | None
     for result in results:
         with suppress(MlflowException):  # A result that DVC has restored may be another store's.
             run = Run(Store(workspace), result.run_id)
-            log_report(run, without_people, workspace.report.relative_to(workspace.home))
+            log_report(run, without_people)

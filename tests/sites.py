@@ -123,9 +123,9 @@ class Site:
         rows = self.recorded() if rows is None else rows
         return rows[[truth == track for truth in self.truth(rows)]]
 
-    def decide(self, verdict, first, second):
+    def decide(self, decision, first, second):
         images = [references(self.rows_of(track)).iloc[0] for track in (first, second)]
-        return ReviewQueue(self.workspace).decide(verdict, *images, False)
+        return ReviewQueue(self.workspace).decide(decision, *images, False)
 
     def link(self, person):
         return self.decide("same", *((person, camera) for camera in CAMERAS))

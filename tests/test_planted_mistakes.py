@@ -46,7 +46,7 @@ MISTAKES = {
         "moves = (rank < 0) & ",
         MONTH,
     ),
-    "verdicts that do not follow new crops": (
+    "decisions that do not follow new crops": (
         "people/identifying.py",
         "else self._lineage.descendants(side)",
         "else side",

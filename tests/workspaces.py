@@ -9,11 +9,17 @@ import subprocess
 import sysconfig
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
+import requests
+from typer.testing import CliRunner
 
+from reid.cli import app
 from reid.settings.loading import read_changes
 from reid.settings.writing import render_params
+from reid.workspace import paths
+from reid.workspace.token import token_of
 
 ROOT = Path(__file__).parents[1]
 TINY = {
@@ -62,13 +68,27 @@ def wait_until(condition, seconds=600, pause=0.1):
     return value
 
 
+def run_stages(workspace, labelled=True):
+    """All the stages of a `reid.workspace.paths.Workspace`, here, without DVC and Prefect."""
+    from reid.flows.dvc.running import run_stage
+    from reid.flows.dvc.stages import inner_stages
+    from reid.tasks.plans import settings_of_run
+
+    with patch.dict(os.environ):  # Logging a model notes the store there.
+        for name in ("settings", "crop", "download", "split"):
+            run_stage(name, workspace)
+        for stage in inner_stages(settings_of_run(workspace), [], labelled):
+            run_stage(stage.name, workspace)
+
+
 class Workspace:
     def __init__(self, folder):
         self.folder, self.log = folder, folder.parent / f"{folder.name}.log"
 
     @classmethod
     def make(cls, folder, source, changes=None):
-        run("reid", "init", folder, "--source", source)
+        done = CliRunner().invoke(app, ["init", str(folder), "--source", str(source)])
+        assert not done.exit_code, done.exception
         return cls(folder).set({**TINY, **(changes or {})})
 
     def copy(self, folder):
@@ -114,6 +134,15 @@ class Workspace:
         inside = [p for p in everyone if Path(p.info["cwd"] or "/").is_relative_to(self.folder)]
         return [p.info["cmdline"] for p in inside if p.pid != os.getpid()]
 
+    def token(self):
+        return token_of(paths.Workspace(self.folder))
+
+    def prefect(self):
+        """A session for the Prefect server that this workspace starts."""
+        session = requests.Session()
+        session.auth = ("reid", self.token())
+        return session
+
     def json(self, name):
         return json.loads((self / name).read_text("utf-8"))
 
@@ -121,6 +150,11 @@ class Workspace:
         from mlflow import MlflowClient
 
         return MlflowClient(f"sqlite:///{self / 'mlflow.db'}")
+
+    def trainings(self):
+        """The seconds of each run that has trained a network. Any more work adds to them."""
+        trained = [run for run in self.runs() if "train.device" in run.data.params]
+        return {run.info.run_id: run.data.tags["reid.seconds"] for run in trained}
 
     def runs(self):
         client = self.mlflow()

@@ -25,13 +25,19 @@ Failures = dict[str, Exception]
 def run(workspace: Workspace) -> None:
     try:
         bring_up_to_date(workspace)
-        if "DVC_EXP_BASELINE_REV" in os.environ:  # `dvc exp run` saves only what its own DVC made.
-            lock = workspace.inner_dvc.with_suffix(".lock")
-            made = [workspace.inner_dvc, lock, workspace.metrics, workspace.cmc]
-            subprocess.run(["git", "add", *made], cwd=workspace.root, check=True)
-    finally:
-        if workspace.summary.exists():
-            sys.stdout.write(f"\n{workspace.summary.read_text('utf-8')}\n{NEXT}\n")
+    except ReidError:  # The methods that did finish have their scores.
+        _show_summary(workspace)
+        raise
+    if "DVC_EXP_BASELINE_REV" in os.environ:  # `dvc exp run` saves only what its own DVC made.
+        lock = workspace.inner_dvc.with_suffix(".lock")
+        made = [workspace.inner_dvc, lock, workspace.headline, workspace.metrics, workspace.cmc]
+        subprocess.run(["git", "add", "--force", *made], cwd=workspace.root, check=True)
+    _show_summary(workspace)
+
+
+def _show_summary(workspace: Workspace) -> None:
+    if workspace.summary.exists():
+        sys.stdout.write(f"\n{workspace.summary.read_text('utf-8')}\n{NEXT}\n")
 
 
 def bring_up_to_date(workspace: Workspace) -> None:
@@ -43,9 +49,6 @@ def bring_up_to_date(workspace: Workspace) -> None:
         if stale & set(earlier):
             stale.add(name)
     failures: Failures = {}
-    if "report" in stale:
-        for path in (workspace.report, workspace.summary, workspace.metrics, workspace.cmc):
-            path.unlink(missing_ok=True)  # An old report must not look like this run's.
     if stale:
         configure(workspace)
         from reid.flows.pipeline import run_pipeline
@@ -54,6 +57,8 @@ def bring_up_to_date(workspace: Workspace) -> None:
     if any(stage.name == "train" for stage in stages) and "train" not in failures:
         _drop_checkpoints(workspace)
     if failures:
+        for path in stages[-1].outs:  # An old report must not look like this run's.
+            (workspace.root / path).unlink(missing_ok=True)
         in_worker(_report_the_rest, workspace, _causes(stages, failures), show=lambda line: None)
         raise _one_error(failures)
 

@@ -2,16 +2,16 @@
 
 import logging
 import math
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from reid.data.sources.archives import is_url
 from reid.data.splits import Split, all_labelled
 from reid.errors import ReidError
+from reid.evaluation.gate import GateResult
 from reid.flows.dvc.code_digest import code_digest
 from reid.flows.dvc.planning import outside_inputs, with_code
 from reid.flows.dvc.stages import inner_stages
+from reid.models.card import ModelCard
 from reid.record.archive import home_dataset
 from reid.retention.erasing import sweep
 from reid.search.own_gallery import is_current, update_gallery, wanted_model
@@ -21,7 +21,7 @@ from reid.settings.user_code import import_from
 from reid.storage.digests import digest_of, file_digest
 from reid.storage.tables import read_header
 from reid.tracking.store import Store
-from reid.tracking.uris import CHAMPION, version_uri
+from reid.tracking.uris import CHAMPION, model_folder, version_uri
 from reid.workspace.paths import Workspace
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,12 @@ def training_changes(night: Workspace, settings: Settings) -> Changes:
     budget = min(settings.nightly.budget_minutes, settings.train.budget_minutes or math.inf)
     changes: Changes = {"train.budget_minutes": budget}
     if settings.nightly.from_champion and (champion := Registry(Store(night)).champion()):
-        changes["train.start_from"] = version_uri(champion)
+        with model_folder(Store(night), version_uri(champion)) as folder:
+            kind = ModelCard.read(folder).kind
+        if kind == "network":
+            changes["train.start_from"] = version_uri(champion)
+        else:
+            log.info("the champion is of the kind %s, so training starts from the recipe", kind)
     return changes
 
 
@@ -65,22 +70,30 @@ def require_source(night: Workspace) -> None:
             raise ReidError(f"The source {source} does not exist. Is its disk mounted?")
 
 
-def refresh_gallery(night: Workspace, settings: Settings) -> None:
+def publish(night: Workspace, settings: Settings) -> None:
+    """Bring the gallery, its links and the export up to date."""
+    from reid.search.links import link_gallery
+    from reid.tracking.exporting import export_champion
+
     import_from(night.home)
     home = Workspace(night.home)
     model = wanted_model(home)
     if model and not (is_current(home) and read_header(home.gallery)["model"]["uri"] == model):
         update_gallery(home, settings.train.device, model)
+    if model:
+        link_gallery(home, home.gallery, scored=False)
+    if settings.nightly.export:
+        export_champion(Store(home), settings.nightly.export)
 
 
-def judge_and_prune(night: Workspace, settings: Settings) -> tuple[int, dict[str, Any] | None]:
+def judge_and_prune(night: Workspace, settings: Settings) -> tuple[int, GateResult | None]:
     from reid.tracking.champions import Registry
     from reid.tracking.judging import judge
 
     import_from(night.home)
-    version, decision = judge(night, settings)
+    version, result = judge(night, settings)
     try:
         Registry(Store(night)).prune(settings.nightly.keep)
     except Exception as error:  # The decision stands, and the next night prunes again.
         log.warning("Pruning failed: %s", error)
-    return version, asdict(decision) if decision else None
+    return version, result

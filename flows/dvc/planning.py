@@ -8,11 +8,12 @@ from reid.errors import ReidError
 from reid.flows.dvc.code_digest import code_digest
 from reid.flows.dvc.stages import Stage, data_stages, inner_stages
 from reid.models.card import ModelCard, on_network_of
+from reid.record.targets import target_stamp
 from reid.settings.loading import read_changes
 from reid.settings.schema import Settings
 from reid.settings.training import LOSSES, names_a_uri
 from reid.settings.unused import unused_settings
-from reid.settings.user_code import names_a_function, source_of
+from reid.settings.user_code import source_of
 from reid.storage.digests import file_digest
 from reid.storage.files import PARTIAL_PREFIX, atomic, write_json
 from reid.tasks.plans import LearnPlan, Plan, TrainPlan
@@ -37,7 +38,8 @@ def run(workspace: Workspace) -> None:
         settings = checked(workspace, changes)
     settle_seconds = settings.nightly.settle_seconds if workspace.is_night else 0
     stages = data_stages(settings, settle_seconds)
-    stages += inner_stages(settings, outside_inputs(settings, workspace))
+    targets = [target_stamp(target, workspace.origin) for target in settings.evaluate.targets]
+    stages += inner_stages(settings, outside_inputs(settings, workspace), targets=targets)
     with atomic(workspace.plan("flow").parent) as folder:
         for stage in stages:
             with_code(stage).write(folder / workspace.plan(stage.name).name)
@@ -59,7 +61,7 @@ def with_code(stage: Stage) -> Plan:
 def outside_inputs(settings: Settings, workspace: Workspace) -> list[str]:
     """What training reads from outside the workspace's stages, as it is now."""
     digests = [_starting_weights(settings, workspace)]
-    for name in filter(names_a_function, (settings.network.backbone, settings.loss.metric)):
+    for name in settings.training.own_functions:
         source = source_of(name)
         digests += map(file_digest, sorted(source.rglob("*.py")) or [source])
     return digests

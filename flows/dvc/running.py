@@ -2,7 +2,8 @@
 
 import importlib
 import logging
-from contextlib import nullcontext
+import signal
+import sys
 
 from reid.errors import ReidError
 from reid.flows.dvc.watchdog import watch_family
@@ -17,15 +18,22 @@ ROOT_STAGES = (*DRIVERS, "crop", "download", "split")
 
 def stage_command(name: str, workspace: Workspace) -> None:
     watch_family(watch_dvc=True)
-    # The inner stages run under the lock that the flow holds.
-    with workspace_lock(workspace) if name in ROOT_STAGES else nullcontext():
-        _run_stage(name, workspace)
-
-
-def _run_stage(name: str, workspace: Workspace) -> None:
-    import_from(workspace.home)
     for handler in logging.getLogger("reid").handlers:
         handler.setFormatter(logging.Formatter(f"{name}: %(message)s"))
+    if name in ROOT_STAGES:
+        with workspace_lock(workspace):
+            run_stage(name, workspace)
+        return
+    # An inner stage runs under the lock that the flow holds. Told to stop, it unwinds, and so marks
+    # its MLflow run as killed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if name in ("train", "extract"):
+        keep_freed_memory()
+    run_stage(name, workspace)
+
+
+def run_stage(name: str, workspace: Workspace) -> None:
+    import_from(workspace.home)
     if name in DRIVERS:
         importlib.import_module(DRIVERS[name]).run(workspace)
         return
@@ -34,6 +42,4 @@ def _run_stage(name: str, workspace: Workspace) -> None:
     from reid.tasks.plans import read_plan
 
     plan = read_plan(workspace.plan(name))
-    if name in ("train", "extract"):
-        keep_freed_memory()
     importlib.import_module(f"reid.tasks.{plan.task}").run(plan, workspace)

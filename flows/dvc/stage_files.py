@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from reid.flows.dvc.stages import HERE, Stage
 
-IN_GIT = (HERE.metrics, HERE.cmc)
+IN_GIT = (HERE.headline, HERE.metrics, HERE.cmc)
 
 
 def inner_file(stages: list[Stage], cached: bool = True) -> str:

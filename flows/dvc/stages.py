@@ -1,5 +1,6 @@
 """The graph of stages, written once. DVC decides what is stale, and Prefect runs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,10 +45,13 @@ def data_stages(settings: Settings, settle_seconds: float) -> list[Stage]:
     ]
 
 
-def inner_stages(settings: Settings, outside: list[str], learners: bool = True) -> list[Stage]:
+def inner_stages(
+    settings: Settings, outside: list[str], learners: bool = True, targets: Sequence[str] = ()
+) -> list[Stage]:
     """The stages inside the flow, each after those that it needs.
 
     Data without labelled people takes no `learners`. LOMO itself still runs, to propose links.
+    `outside` and `targets` stand for what training and `evaluate.targets` read from elsewhere.
     """
     methods, stages = settings.methods, []
     baselines = [name for name in methods.names if name.startswith("lomo_")]
@@ -66,9 +70,13 @@ def inner_stages(settings: Settings, outside: list[str], learners: bool = True) 
         stages.append(_evaluate_stage(settings, FUSION))
     if own_data:
         stages.append(_propose_stage(settings, [s.name for s in stages]))
-    results = [path for stage in stages if stage.plan.task == "evaluate" for path in stage.outs]
-    report = plans.ReportPlan(methods=methods.names, recipe=settings.recipe)
-    outs = [HERE.report, HERE.summary, HERE.metrics, HERE.cmc]
+    scoring = [stage for stage in stages if stage.plan.task == "evaluate"]
+    if has_targets := bool(settings.evaluate.targets):
+        stages += (on_targets := [_targets_stage(settings, stage, targets) for stage in scoring])
+        scoring += on_targets
+    results = [path for stage in scoring for path in stage.outs]
+    report = plans.ReportPlan(methods=methods.names, recipe=settings.recipe, targets=has_targets)
+    outs = [HERE.report, HERE.summary, HERE.headline, HERE.metrics, HERE.cmc]
     return [*stages, Stage("report", report, [*DATA, HERE.dataset, *results], outs)]
 
 
@@ -109,9 +117,20 @@ def _learner_stage(settings: Settings, method: str, earlier: str | None) -> Stag
 
 def _evaluate_stage(settings: Settings, method: str) -> Stage:
     label, params = describe_method(settings, method)
-    plan = plans.EvaluatePlan(method=method, label=label, params=params, views=settings.evaluate)
+    views = settings.evaluate.model_copy(update={"targets": []})
+    plan = plans.EvaluatePlan(method=method, label=label, params=params, views=views)
     deps, outs = [HERE.splits, *_made_by(method)], [HERE.scores(method)]
     return Stage(f"evaluate_{method}", plan, deps, outs, baseline=method.startswith("lomo_"))
+
+
+def _targets_stage(settings: Settings, evaluate: Stage, stamps: Sequence[str]) -> Stage:
+    assert isinstance(evaluate.plan, plans.EvaluatePlan)
+    method, label = evaluate.plan.method, evaluate.plan.label
+    plan = plans.TargetsPlan(
+        method=method, label=label, targets=settings.evaluate.targets, stamps=list(stamps)
+    )
+    deps, outs = [HERE.model(method), *evaluate.outs], [HERE.target_scores(method)]
+    return Stage(f"targets_{method}", plan, deps, outs, baseline=evaluate.baseline)
 
 
 def _propose_stage(settings: Settings, earlier: list[str]) -> Stage:

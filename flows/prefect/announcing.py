@@ -14,6 +14,7 @@ FIGURES = {
     "people": "Gate people",
     "challenger_mAP": "The challenger's gate mAP",
     "champion_mAP": "The champion's gate mAP",
+    "lomo_mAP": "Plain LOMO's gate mAP",
     "floor_mAP": "The gate mAP that a first champion needs",
     "gain": "Gain in gate mAP",
     "gain_low": "Its 95% interval, from",

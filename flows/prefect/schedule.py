@@ -14,17 +14,18 @@ from reid.errors import ReidError, TransientError
 from reid.flows.nightly import nightly_flow
 from reid.flows.prefect.cron import next_run
 from reid.flows.prefect.servers import prefect_server
-from reid.flows.prefect.setup import connect
+from reid.flows.prefect.setup import connected, with_password
 from reid.settings.loading import read_changes, resolve
 from reid.workspace.checking import checked
 from reid.workspace.paths import Workspace
+from reid.workspace.token import USER, token_of
 
 log = logging.getLogger(__name__)
 
 
 def run_once(workspace: Workspace, accept_loss: bool = False) -> str:
-    connect()
-    state = nightly_flow(str(workspace.root), accept_loss, return_state=True)
+    with connected():
+        state = nightly_flow(str(workspace.root), accept_loss, return_state=True)
     if not state.is_completed():
         raise ReidError(str(state.message))
     return str(state.message)
@@ -38,6 +39,8 @@ def serve(workspace: Workspace, port: int) -> None:
         if not (api := PREFECT_API_URL.value()):
             api = f"{stack.enter_context(prefect_server(workspace, port))}/api"
             stack.enter_context(temporary_settings({PREFECT_API_URL: api}))
+            stack.enter_context(with_password(token_of(workspace)))
+            log.info("Prefect's password is %s:%s", USER, token_of(workspace))
         log.info(
             "Retraining %s. Runs show at %s. Stop with Ctrl-C.", when, api.removesuffix("/api")
         )

@@ -1,18 +1,21 @@
-"""The Prefect and MLflow servers of a workspace, on loopback only."""
+"""The Prefect and MLflow servers of a workspace, on loopback only and behind its token."""
 
 import logging
 import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from reid.errors import ReidError, TransientError
 from reid.tracking.store import Store
 from reid.workspace.paths import Workspace
+from reid.workspace.token import USER, new_token, token_of, write_secret
 
 log = logging.getLogger(__name__)
 HOST = "127.0.0.1"
@@ -38,6 +41,7 @@ def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
 
 def _new_prefect_server(workspace: Workspace, port: int) -> AbstractContextManager[str]:
     variables = {"PREFECT_API_URL": f"http://{HOST}:{port}/api"}
+    variables["PREFECT_SERVER_API_AUTH_STRING"] = f"{USER}:{token_of(workspace)}"
     # Any web page that the user visits could otherwise call this server from their browser.
     variables["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = (
         f"http://{HOST}:{port},http://localhost:{port}"
@@ -45,12 +49,29 @@ def _new_prefect_server(workspace: Workspace, port: int) -> AbstractContextManag
     return _server(workspace, "prefect", ["server", "start"], port, variables)
 
 
-def mlflow_server(store: Store, port: int) -> AbstractContextManager[str]:
+@contextmanager
+def mlflow_server(store: Store, port: int) -> Iterator[str]:
+    """Under MLflow's basic authentication. Its one user is made anew, with today's token."""
     store.client.search_experiments()  # Makes the store, or mends it after a move.
     arguments = ["server", "--backend-store-uri", store.uri, "--workers", "1"]
-    return _server(
-        store.workspace, "mlflow", arguments, port, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        options = {
+            "default_permission": "NO_PERMISSIONS",
+            "database_uri": f"sqlite:///{folder}/users.db",
+            "admin_username": USER,
+            "admin_password": token_of(store.workspace),
+            "auth_cache_ttl_seconds": 3600,  # Otherwise each request hashes the password.
+        }
+        lines = ["[mlflow]", *(f"{name} = {value}" for name, value in options.items())]
+        write_secret(config := Path(folder, "auth.ini"), "\n".join(lines))
+        variables = {
+            "MLFLOW_AUTH_CONFIG_PATH": str(config),
+            "MLFLOW_FLASK_SERVER_SECRET_KEY": new_token(),
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        }
+        arguments += ["--app-name", "basic-auth"]
+        with _server(store.workspace, "mlflow", arguments, port, variables) as address:
+            yield address
 
 
 def serve_uis(workspace: Workspace, mlflow_port: int, prefect_port: int) -> None:
@@ -59,13 +80,16 @@ def serve_uis(workspace: Workspace, mlflow_port: int, prefect_port: int) -> None
 
     store = Store(workspace)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        mlflow, prefect = store.uri, PREFECT_API_URL.value()
+        mlflow, prefect, token = store.uri, PREFECT_API_URL.value(), token_of(workspace)
+        logins = []
         if not mlflow.startswith("http"):
             mlflow = stack.enter_context(mlflow_server(store, mlflow_port))
-        prefect = prefect or stack.enter_context(prefect_server(workspace, prefect_port))
-        sys.stdout.write(
-            f"MLflow:  {store.runs_page(mlflow)}\nPrefect: {prefect.removesuffix('/api')}\n"
-        )
+            logins.append(f"MLflow's user is {USER}, and its password is {token}\n")
+        if not prefect:
+            prefect = stack.enter_context(prefect_server(workspace, prefect_port))
+            logins.append(f"Prefect's password is {USER}:{token}\n")
+        pages = f"MLflow:  {store.runs_page(mlflow)}\nPrefect: {prefect.removesuffix('/api')}\n"
+        sys.stdout.write("".join([pages, *logins]))
         sys.stdout.flush()
         log.info("Stop with Ctrl-C.")
         threading.Event().wait()

@@ -2,8 +2,13 @@
 
 import os
 import signal
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from reid.workspace.paths import Workspace
+from reid.workspace.token import USER, new_token
+
+TEMPORARY_TOKEN = new_token()
 
 
 def configure(workspace: Workspace) -> None:
@@ -27,18 +32,34 @@ def configure(workspace: Workspace) -> None:
     os.environ.setdefault("DO_NOT_TRACK", "1")
 
 
-def connect() -> None:
-    """Start Prefect's temporary server, if one is needed, where Ctrl-C does not reach it.
+@contextmanager
+def connected() -> Iterator[None]:
+    """Start Prefect's temporary server, unless PREFECT_API_URL names one.
 
-    Otherwise it would die first, and the flow would spend minutes trying to tell it so.
+    It asks for a password that only this process knows. And Ctrl-C does not reach it: otherwise it
+    would die first, and the flow would spend minutes trying to tell it so.
     """
     from prefect import get_client
+    from prefect.settings import PREFECT_API_URL
 
+    if PREFECT_API_URL.value():
+        yield
+        return
     # Kinds of block are for making one in the UI, which the temporary server does not have.
     for name in ("REGISTER_BLOCKS_ON_START", "MEMOIZE_BLOCK_AUTO_REGISTRATION"):
         os.environ.setdefault(f"PREFECT_SERVER_{name}", "false")
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # Children inherit this.
-    try:
-        get_client(sync_client=True)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    with with_password(TEMPORARY_TOKEN):
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # Children inherit this.
+        try:
+            get_client(sync_client=True)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        yield
+
+
+def with_password(token: str) -> AbstractContextManager[object]:
+    """For Prefect's clients, and for the temporary server that they may start."""
+    from prefect import settings
+
+    names = (settings.PREFECT_API_AUTH_STRING, settings.PREFECT_SERVER_API_AUTH_STRING)
+    return settings.temporary_settings(dict.fromkeys(names, f"{USER}:{token}"))

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from reid.cli import data_commands, model_commands, run_commands
+from reid.cli import data_commands, model_commands, run_commands, search_commands
 from reid.errors import TRANSIENT_ERROR_EXIT, USER_ERROR_EXIT, TransientError, explain
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.add_typer(data_commands.app)
 app.add_typer(run_commands.app)
 app.add_typer(model_commands.app)
+app.add_typer(search_commands.app)
 
 
 @app.callback()

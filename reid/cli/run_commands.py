@@ -81,26 +81,37 @@ def rollback() -> None:
     previous, current = _registry().roll_back()
     typer.echo(f"The champion is version {previous} again, in place of {current}.")
     typer.echo("Nights go on training, and promote nothing until `reid promote`.")
-    _move_own_gallery()
+    _follow_the_champion()
 
 
 @app.command()
-def promote(model: Annotated[str, Argument(help="A version, a URI or a model folder.")]) -> None:
+def promote(
+    model: Annotated[str, Argument(help="A version, URI, model folder or ONNX file.")],
+) -> None:
     """Make a model the champion by hand, and end a rollback's hold."""
     typer.echo(f"The champion is version {_registry().promote_by_hand(model)}.")
-    _move_own_gallery()
+    _follow_the_champion()
 
 
 @app.command()
 def status(as_json: Json = False) -> None:
     """Show the champion and why, the recent nights, the next one, and how current galleries are."""
-    workspace = _start_flow()
+    from reid.flows.prefect.setup import configure
+    from reid.settings.loading import read_changes
+    from reid.workspace.paths import Workspace
+
+    if not (workspace := Workspace.here()).params.exists():
+        read_changes(workspace.params)  # It says how to make a workspace.
+    configure(workspace)
     from reid.cli.status import status, status_text
 
+    facts = status(workspace)
     if as_json:
-        echo_json(status(workspace))
+        echo_json(facts)
     else:
-        typer.echo(status_text(status(workspace)))
+        typer.echo(status_text(facts))
+    if facts["error"]:
+        raise ReidError(facts["error"])
 
 
 @app.command()
@@ -150,12 +161,19 @@ def _start_flow() -> "Workspace":
     return workspace
 
 
-def _move_own_gallery() -> None:
+def _follow_the_champion() -> None:
     from reid.search.own_gallery import update_gallery
+    from reid.settings.loading import read_changes, resolve
+    from reid.tracking.exporting import export_champion
+    from reid.tracking.store import Store
     from reid.workspace.paths import Workspace
 
-    if Workspace.here().gallery.exists():
-        update_gallery(Workspace.here(), "auto")
+    workspace = Workspace.here()
+    changes = read_changes(workspace.params) if workspace.params.exists() else {}
+    if place := resolve({"nightly.export": changes.get("nightly.export")}).nightly.export:
+        export_champion(Store(workspace), place)
+    if workspace.gallery.exists():
+        update_gallery(workspace, "auto")
 
 
 def _registry() -> "Registry":

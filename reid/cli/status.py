@@ -1,60 +1,78 @@
 """`reid status`: the champion and why, the recent nights, the next one, and the galleries."""
 
+from dataclasses import asdict
 from typing import Any
 
 from reid.data.times import time_text
+from reid.errors import ReidError
 from reid.flows.prefect.cron import next_run
 from reid.search.own_gallery import gallery_facts
 from reid.settings.dataset import DatasetSettings
 from reid.settings.loading import read_changes, resolve
-from reid.storage.files import read_json
 from reid.storage.tables import read_header
-from reid.tracking.champions import BY_HAND, Registry
+from reid.tracking.champions import Registry
 from reid.tracking.store import Store
-from reid.tracking.uris import ROLLED_BACK, version_uri
+from reid.tracking.succession import hold
+from reid.tracking.uris import version_uri
 from reid.workspace.galleries import galleries_of
+from reid.workspace.nights import nights_of
 from reid.workspace.paths import Workspace
 
 RECENT = 7
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
-    registry, nights = Registry(Store(workspace)), workspace.shared("nights.json")
-    versions = {version_uri(version.version): version for version in registry.versions()}
-    champion, galleries = None, []
-    if number := registry.champion():
-        version = versions[version_uri(number)]
-        by_hand = version.tags.get(BY_HAND)
-        reason = f"It was promoted by hand at {by_hand}." if by_hand else version.description
-        champion = {"version": number, "reason": reason}
+    registry = Registry(Store(workspace))
+    history, champion, galleries = registry.history(), None, []
+    if history and (number := history[-1].version):
+        reason, decision = history[-1].reason, registry.description(number)
+        champion = {"version": number, "reason": reason, "decision": decision}
+        rejected = [
+            version_uri(c.previous) for c in history if c.cause == "rollback" and c.previous
+        ]
         for path in galleries_of(workspace).present:
             if (model := read_header(path).get("model", {}).get("uri")) != version_uri(number):
-                rolled_back = model in versions and ROLLED_BACK in versions[model].tags
-                galleries.append({"path": str(path), "model": model, "rolled_back": rolled_back})
-    settings = resolve(read_changes(workspace.params))
+                gallery = {"path": str(path), "model": model, "rolled_back": model in rejected}
+                galleries.append(gallery)
     return {
         "champion": champion,
-        "hold": registry.hold(),
-        "nights": read_json(nights)[-RECENT:] if nights.exists() else [],
-        "next_run": next_run(settings.nightly).isoformat(),
+        "hold": hold(history),
+        "history": list(map(asdict, history)),
+        "nights": list(map(asdict, nights_of(workspace)[-RECENT:])),
         "gallery": gallery_facts(workspace),
         "galleries": galleries,
-        "keep_days": settings.dataset.keep_days,
-        "timezone": settings.dataset.timezone,
+        **_from_settings(workspace),
     }
+
+
+def _from_settings(workspace: Workspace) -> dict[str, Any]:
+    """A mistake in params.yaml hides only these. It is when the rest is most wanted."""
+    try:
+        settings = resolve(read_changes(workspace.params))
+        return {
+            "next_run": next_run(settings.nightly).isoformat(),
+            "keep_days": settings.dataset.keep_days,
+            "timezone": settings.dataset.timezone,
+            "error": None,
+        }
+    except ReidError as error:
+        return {"next_run": None, "keep_days": None, "timezone": "UTC", "error": str(error)}
 
 
 def status_text(facts: dict[str, Any]) -> str:
     champion = facts["champion"]
-    lines = ["Champion: version {version}. {reason}".format(**champion)] if champion else []
-    lines = lines or ["There is no champion. `reid nightly --once` makes the first."]
+    lines = ["There is no champion. `reid nightly --once` or `reid promote` makes the first."]
+    if champion:
+        lines = ["Champion: version {version}. {reason}\n{decision}".format(**champion).strip()]
     if facts["hold"]:
         lines.append(f"{facts['hold']}. Nights promote nothing until `reid promote`.")
     lines += ["", "Recent nights:" if facts["nights"] else "No night has run."]
     lines += ["  {time}  {message}".format(**night) for night in facts["nights"]]
-    lines.append(f"Next, while `reid nightly` is serving: {facts['next_run']}")
+    if not facts["error"]:
+        lines.append(f"Next, while `reid nightly` is serving: {facts['next_run']}")
     lines += ["", _gallery_text(facts["gallery"], champion, facts["timezone"])]
-    lines.append(DatasetSettings(keep_days=facts["keep_days"]).retention)
+    if not facts["error"]:
+        lines.append(DatasetSettings(keep_days=facts["keep_days"]).retention)
     if facts["galleries"]:
         lines += ["", "Galleries that are not on the champion; `reid reembed` moves one:"]
     for gallery in facts["galleries"]:

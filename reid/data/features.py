@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from reid.arrays import Floats
+from reid.arrays import Floats, Ints
 from reid.data.labels import Labels
+from reid.data.npz_features import read_npz
 from reid.data.protocol import Protocol
 from reid.data.vocabulary import SUBSET_NAMES, SUBSETS, column_names
 from reid.errors import ReidError
@@ -83,6 +84,8 @@ class FeatureTable:
 
         Without `vectors`, the embeddings have no columns.
         """
+        if path.suffix.lower() == ".npz":
+            return cls._from_npz(path)
         header = read_header(path)
         file = pq.ParquetFile(path, pre_buffer=False)
         renamed = {} if header else _our_names(path, file.schema_arrow.names)
@@ -105,6 +108,14 @@ class FeatureTable:
             _read_embeddings(file, path) if vectors else np.empty((len(rows), 0), np.float32)
         )
         return cls(rows, embeddings, protocol, header.get("model", {}), header.get("notes", {}))
+
+    @classmethod
+    def _from_npz(cls, path: Path) -> "FeatureTable":
+        given, embeddings = read_npz(path)
+        rows = given.reindex(columns=IDS).astype("str").assign(trial=0)
+        rows["image_id"] = rows.image_id.fillna(pd.Series(rows.index.astype("str")))
+        rows["subset"] = _subsets(rows.subset, path)
+        return cls(rows, embeddings, _assumed_protocol(rows))
 
 
 def _our_names(path: Path, header: list[str]) -> dict[str, str]:
@@ -181,3 +192,15 @@ def embedding_blocks(path: Path) -> Iterator[tuple[int, Floats]]:
             )
         yield done, block
         done += len(batch)
+
+
+def embeddings_at(path: Path, positions: Ints) -> Floats:
+    """Those of one of our own tables at these rising positions. Other row groups are not read."""
+    file, parts, start = pq.ParquetFile(path, pre_buffer=False), [], 0
+    for group in range(file.num_row_groups):
+        count = file.metadata.row_group(group).num_rows
+        if len(wanted := positions[(positions >= start) & (positions < start + count)]):
+            column = file.read_row_group(group, ["embedding"])[0].combine_chunks()
+            parts.append(column.flatten().to_numpy().reshape(count, -1)[wanted - start])
+        start += count
+    return np.concatenate(parts)

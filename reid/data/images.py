@@ -24,6 +24,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 Size = tuple[int, int]
 Picture = bytes | str | Path | Image.Image | Pixels
 FILES_A_THREAD = 64
+LARGEST_SHOWN = (384, 768)
 # Batches of encoded images, each with its images' positions among those that were asked for.
 Files = Iterable[tuple[list[int], list[bytes]]]
 T = TypeVar("T")
@@ -93,6 +94,14 @@ def as_image(item: Picture) -> Image.Image:
         "An image is encoded bytes, a path, a Pillow image or an RGB array of uint8 shaped "
         f"(height, width, 3), and is not empty. This is {given}."
     )
+
+
+def as_jpeg(image: Image.Image, largest: Size = LARGEST_SHOWN) -> bytes:
+    """Whatever its format was, every browser shows this, and none takes it for a page."""
+    small, buffer = image.copy(), io.BytesIO()
+    small.thumbnail(largest)
+    small.save(buffer, "JPEG", quality=92)
+    return buffer.getvalue()
 
 
 def decode(item: Picture, size: Size) -> Pixels:

@@ -28,6 +28,7 @@ class Entry(NamedTuple):
     `time` is in seconds: since 1970, or else since the start of its `video`.
     `box` is where it was in its frame, as `left,top,right,bottom`.
     `cut` names a video with the boxes and settings by which we have cropped it.
+    `start` is when its video began, if that is known.
     """
 
     path: Path
@@ -40,6 +41,7 @@ class Entry(NamedTuple):
     video: str | None = None
     box: str | None = None
     cut: str | None = None
+    start: float | None = None
 
 
 class Recording(NamedTuple):
@@ -148,7 +150,7 @@ def read_entries(
         except (ReidError, OSError) as error:
             problems.append(Problem("broken", f"{entry.image_id}: {error}"))
     found = pd.DataFrame(rows, columns=[*Entry._fields, "size", "mtime_ns", "digest"])
-    kinds = {"box": "str", "cut": "str", "size": "int64", "mtime_ns": "int64"}
+    kinds = {"box": "str", "cut": "str", "start": "float64", "size": "int64", "mtime_ns": "int64"}
     return typed(found).astype(kinds), problems
 
 

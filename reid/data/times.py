@@ -6,7 +6,7 @@ A time that names no zone is in the `zone` that is passed, which is `dataset.tim
 import math
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from dateutil.parser import parse
@@ -14,7 +14,8 @@ from dateutil.parser import parse
 from reid.data.tracks import FIRST_DATE
 from reid.errors import ReidError
 
-Moment = float | str | datetime
+Moment = float | str | date
+DAYS_AGO = {"today": 0, "yesterday": 1}
 LAST_DATE = datetime(2100, 1, 1, tzinfo=UTC).timestamp()
 # Digits that spell a date of this century: 20260114, and with 08, 00, 00 and milliseconds after it.
 COMPACT = re.compile(r"20\d\d[01]\d[0-3]\d(\d{4}(\d\d(\d{3})?)?)?")
@@ -49,6 +50,28 @@ def read_time(value: Moment, zone: str = "UTC") -> float:
             f"{value} is not a time, or is ambiguous. Give seconds, or 2026-01-14T08:00."
         )
     return instant(written, zone)
+
+
+def read_span(value: Moment, zone: str) -> tuple[float, float]:
+    """The first and the last instant that it stands for: a date with no clock is a whole day."""
+    if (day := _as_day(value, zone)) is None:
+        return (seconds := read_time(value, zone)), seconds
+    midnight = datetime.combine(day, datetime.min.time(), ZoneInfo(zone))
+    next_midnight = (midnight + timedelta(days=1)).timestamp()
+    return midnight.timestamp(), math.nextafter(next_midnight, 0)
+
+
+def _as_day(value: Moment, zone: str) -> date | None:
+    if isinstance(value, date):
+        return None if isinstance(value, datetime) else value
+    text = str(value).strip().lower()
+    if text in DAYS_AGO:
+        return datetime.now(ZoneInfo(zone)).date() - timedelta(days=DAYS_AGO[text])
+    if DATE_ALONE.fullmatch(text):
+        return datetime.fromtimestamp(read_time(text), UTC).date()
+    written = _as_written(text) if _as_number(text) is None else None
+    has_clock = written is None or written.time() != datetime.min.time() or ":" in text
+    return None if written is None or has_clock or "t00" in text else written.date()
 
 
 def instant(moment: datetime, zone: str) -> float:
@@ -118,8 +141,8 @@ def date_in_path(path: str) -> datetime | None:
 
 def _year_first(found: re.Match[str]) -> str:
     """14.01.2026 as 2026-01-14. A date that may have its day or its month first stays unread."""
-    date = _as_written(f"{found[1]}.{found[3]}.{found[4]}")
-    return date.date().isoformat() if date else "date"
+    written = _as_written(f"{found[1]}.{found[3]}.{found[4]}")
+    return written.date().isoformat() if written else "date"
 
 
 def _as_date(found: re.Match[str] | None) -> datetime:

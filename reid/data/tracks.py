@@ -42,7 +42,7 @@ class Tracks:
         """`different` holds pairs of digests, of images that a reviewer has told apart."""
         camera = pd.factorize(rows.camera_id, sort=True)[0]
         person = pd.factorize(rows.person_id, sort=True)[0]
-        of_image = pd.factorize(unit_names(rows) + "@" + rows.camera_id.fillna(""))[0]
+        of_image = pd.factorize(subject_names(rows) + "@" + rows.camera_id.fillna(""))[0]
         first = np.unique(of_image, return_index=True)[1]
         track_of = dict(zip(rows.digest, of_image, strict=True))
         told = [[track_of[a], track_of[b]] for a, b in different if a in track_of and b in track_of]
@@ -70,7 +70,18 @@ def track_names(rows: pd.DataFrame) -> "pd.Series[str]":
     return (rows.camera_id + "/").fillna("") + rows.track_id
 
 
-def unit_names(rows: pd.DataFrame) -> "pd.Series[str]":
+def track_codes(rows: pd.DataFrame) -> Ints:
+    """A code from 0 for each row's track. An image with no track has a code of its own.
+
+    So does the part of a track that a reviewer has given to another person.
+    """
+    codes = pd.factorize(track_names(rows) + " " + rows.person_id.fillna(""))[0]
+    alone = codes < 0
+    codes[alone] = codes.max(initial=-1) + 1 + np.arange(alone.sum())
+    return codes
+
+
+def subject_names(rows: pd.DataFrame) -> "pd.Series[str]":
     """The most that is known of who an image shows: their id, else its track, else itself."""
     person, track = "person " + rows.person_id, "track " + track_names(rows)
     return person.fillna(track).fillna("image " + rows.digest)
@@ -78,7 +89,7 @@ def unit_names(rows: pd.DataFrame) -> "pd.Series[str]":
 
 def require_people(rows: pd.DataFrame, per_batch: int) -> None:
     """An unlabelled track or crop counts as a person here."""
-    if (count := unit_names(rows).nunique()) < per_batch:
+    if (count := subject_names(rows).nunique()) < per_batch:
         kind = "people" if rows.person_id.notna().all() else "people or tracks"
         raise ReidError(
             f"A batch needs {per_batch} different people, and training has {count} {kind} "

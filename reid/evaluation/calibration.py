@@ -1,7 +1,7 @@
 """The distance beyond which a search answers "no match".
 
 How near a stranger comes to somebody depends on the gallery's size and on who is in it. So it is
-measured in the gallery itself: each labelled person is a stranger to the images of all the others.
+measured in the gallery itself: each labelled person is a stranger to the tracks of all the others.
 """
 
 import math
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from reid.arrays import Floats
 from reid.data.features import FeatureTable
 from reid.data.labels import Labels
+from reid.data.tracks import track_codes
+from reid.evaluation.track_means import TrackMeans
 
 FALSE_MATCH_RATE = 0.05
 MOST_PROBES = 1500
@@ -25,9 +27,11 @@ TOLERANCE, Z_95 = 1.25, 1.645
 
 @dataclass(frozen=True)
 class Threshold:
-    """In a gallery of `gallery_size` images, a stranger comes nearer than `distance` to something
-    in a share `false_match_rate` of searches. A known person does so to one of their matches in a
-    share `true_match_rate`, which is None if too few people have a match to tell.
+    """A track whose mean is nearer to the query than `distance` is a match.
+
+    In this gallery of `gallery_size` images, a stranger has a match in a share `false_match_rate`
+    of searches. A known person has a right one in a share `true_match_rate`, which is None if too
+    few people can be found to tell.
     """
 
     distance: float
@@ -38,9 +42,10 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Probe images' distances to their nearest stranger and, if they have one, nearest match.
+    """How near probe images come to a stranger's track and, if they have one, to a matching track.
 
-    The probes show `people` people, of whom `findable` have a match.
+    Both are squared distances, less the probe's background. The probes show `people` people, of
+    whom `findable` have a match.
     """
 
     strangers: list[float]
@@ -50,27 +55,42 @@ class Calibration:
     gallery_size: int
 
     @classmethod
+    def of(cls, gallery: FeatureTable) -> "Calibration":
+        """People whom the model has trained on are no probes: it keeps them farther apart."""
+        unseen = (gallery.rows.person_id.notna() & (gallery.rows.subset != "train")).to_numpy()
+        if gallery.rows.person_id[unseen].nunique() < 2:
+            return cls([], [], 0, 0, len(gallery))
+        tracks = TrackMeans(gallery.embeddings, track_codes(gallery.rows))
+        return cls.measure(tracks, gallery.labels(), unseen)
+
+    @classmethod
     def measure(
-        cls, embeddings: Floats, labels: Labels, unseen: NDArray[np.bool_]
+        cls, tracks: TrackMeans, labels: Labels, usable: NDArray[np.bool_], plain: bool = False
     ) -> "Calibration":
-        """Only `unseen` people are probes: a model keeps those it has trained on farther apart."""
+        """With `plain`, no background is taken off."""
         # Imported here, so that a search, which only reads a calibration, does not wait for numba.
         from reid.evaluation.neighbours import GALLERY_BLOCK, squared_distances
 
-        probes = _probes(labels, unseen & (labels.person >= 0))
+        probes = _probes(labels, usable & (labels.person >= 0))
+        queries, of_tracks = tracks.vectors[probes], labels[tracks.first_rows]
         strangers, matches = np.full((2, len(probes)), np.inf)
-        for start in range(0, len(embeddings) if len(probes) else 0, GALLERY_BLOCK):
-            part = np.arange(start, min(start + GALLERY_BLOCK, len(embeddings)))
-            for rows, block in squared_distances(embeddings[probes], embeddings[part]):
-                same, match = labels[probes[rows]].against(labels[part])
+        for start in range(0, len(tracks) if len(probes) else 0, GALLERY_BLOCK):
+            part = np.arange(start, min(start + GALLERY_BLOCK, len(tracks)))
+            for rows, block in squared_distances(queries, tracks.of(part)):
+                same, match = labels[probes[rows]].against(of_tracks[part])
+                match &= tracks.track[probes[rows], None] != part
                 strangers[rows] = np.minimum(strangers[rows], _least(block, ~same))
                 matches[rows] = np.minimum(matches[rows], _least(block, match))
+        if not plain:
+            own, _ = labels[probes].against(of_tracks[tracks.sample])
+            background = tracks.background(queries, own)
+            strangers, matches = strangers - background, matches - background
         people, found = labels.person[probes], np.isfinite(matches)
-        counts = len(set(people)), len(set(people[found])), len(embeddings)
-        return cls(np.sqrt(strangers).tolist(), np.sqrt(matches[found]).tolist(), *counts)
+        counts = len(set(people)), len(set(people[found])), len(tracks.vectors)
+        return cls(strangers.tolist(), matches[found].tolist(), *counts)
 
-    def threshold(self, rate: float = FALSE_MATCH_RATE) -> Threshold | None:
-        """None if there are too few people to measure so rare an event.
+    def threshold(self, rate: float, background: float) -> Threshold | None:
+        """For a query with this background. None if too few people can show so rare an event.
 
         The fewer they are, the stricter the threshold, so that bad luck does not raise the rate.
         """
@@ -78,14 +98,17 @@ class Calibration:
             return None
         most = min(TOLERANCE * rate, 1)
         share = np.clip(most - Z_95 * math.sqrt(most * (1 - most) / self.people), 0, rate)
-        return self.at(float(share), rate, FEWEST_FINDABLE)
+        return self.at(float(share), rate, FEWEST_FINDABLE, background)
 
-    def at(self, share: float, rate: float, fewest_findable: int) -> Threshold:
-        distance = float(np.quantile(self.strangers, share, method="lower"))
+    def at(
+        self, share: float, rate: float, fewest_findable: int, background: float = 0
+    ) -> Threshold:
+        """Where this `share` of the probes have a stranger for a match."""
+        limit = float(np.quantile(self.strangers, share, method="lower"))
         found = None
         if self.findable >= fewest_findable:
-            found = float(np.mean(np.array(self.matches) < distance))
-        return Threshold(distance, rate, found, self.gallery_size)
+            found = float(np.mean(np.array(self.matches) < limit))
+        return Threshold(math.sqrt(max(limit + background, 0)), rate, found, self.gallery_size)
 
 
 def people_needed(rate: float) -> int:
@@ -93,9 +116,18 @@ def people_needed(rate: float) -> int:
 
 
 def calibrate(embeddings: Floats, labels: Labels) -> Threshold | None:
-    """A plain estimate among held-out people, which describes a model and decides no search."""
-    measured = Calibration.measure(embeddings, labels, np.ones(len(embeddings), bool))
+    """One distance between single images, for a program that has only the model's vectors."""
+    images = TrackMeans(embeddings, np.arange(len(embeddings)))
+    measured = Calibration.measure(images, labels, np.ones(len(embeddings), bool), plain=True)
     return measured.at(FALSE_MATCH_RATE, FALSE_MATCH_RATE, 1) if measured.people > 1 else None
+
+
+def share_found(table: FeatureTable) -> float | None:
+    """Of known people, by a search of this table in which FALSE_MATCH_RATE of strangers match."""
+    measured = Calibration.of(table)
+    if not measured.people:
+        return None
+    return measured.at(FALSE_MATCH_RATE, FALSE_MATCH_RATE, 1).true_match_rate
 
 
 def validation_threshold(table: FeatureTable) -> dict[str, Any] | None:

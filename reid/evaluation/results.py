@@ -1,6 +1,6 @@
 """One method's results: every query's outcome, and what was found on looking closer."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,9 @@ from reid.evaluation.suspects import suspects
 from reid.storage.files import atomic, read_json, write_json
 from reid.storage.tables import write_frame
 from reid.storage.versions import stamped, unstamped
+
+# The view of a dataset in `evaluate.targets` has this before its name.
+ON = "on_"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,21 @@ class MethodResult:
     def scores(self) -> dict[str, Any]:
         """The method's entry in metrics.json."""
         others = {view: scores_of([rows]) for view, rows in self.views.items() if view != "plain"}
+        for view, facts in self.targets.items():
+            others[view] |= facts
         return {**scores_of([self.views["plain"]]), "protocol": self.protocol.label, **others}
+
+    @property
+    def targets(self) -> dict[str, dict[str, Any]]:
+        """For each target's view, its `protocol` and the people `left_out` as trained on."""
+        return dict(self.facts.get("targets", {}))
+
+    def with_targets(self, folder: Path) -> "MethodResult":
+        other = MethodResult.read(folder)
+        return replace(self, views=self.views | other.views, facts=self.facts | other.facts)
+
+    def protocol_of(self, view: str) -> str:
+        return str(self.targets[view]["protocol"]) if view in self.targets else self.protocol.label
 
     def write(self, folder: Path) -> None:
         names = ("method", "findings", "history", "run_id", "facts")

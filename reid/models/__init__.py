@@ -26,6 +26,10 @@ def open_model(place: Path, device: str = "auto", known_as: str | None = None) -
         from reid.models.deep.model import NetworkModel
 
         return NetworkModel(place, device)
+    if kind == "onnx":
+        from reid.models.onnx_folder import open_onnx_folder
+
+        return open_onnx_folder(place)
     if kind == "lomo":
         from reid.models.classic.model import LomoModel
 

@@ -10,6 +10,7 @@ from reid.storage.files import read_json, write_json
 from reid.storage.versions import stamped, unstamped
 
 CARD, WEIGHTS = "model.json", "model.safetensors"
+GRAPH = "model.onnx"  # What an ONNX model's folder has in place of WEIGHTS.
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,17 @@ class ModelCard:
     history: list[dict[str, float]] = field(default_factory=list)
     chosen: list[dict[str, Any]] = field(default_factory=list)
 
+    @property
+    def network(self) -> dict[str, Any]:
+        """A network's section `network` of the settings."""
+        return {name: value for name, value in self.settings.items() if name != "custom"}
+
+    def weights(self, folder: Path) -> Path:
+        return folder / (GRAPH if self.kind == "onnx" else WEIGHTS)
+
     def write(self, folder: Path) -> "ModelCard":
         """Write the card beside the weights, and return it with its digest."""
-        digest = digest_of([self.settings, file_digest(folder / WEIGHTS)])
+        digest = digest_of([self.settings, file_digest(self.weights(folder))])
         write_json(folder / CARD, stamped({**asdict(self), "digest": digest}))
         return self.read(folder)
 
@@ -44,16 +53,18 @@ class ModelCard:
         return cls(**unstamped(read_json(folder / CARD), folder / CARD))
 
     def require_weights(self, folder: Path) -> Path:
-        if digest_of([self.settings, file_digest(folder / WEIGHTS)]) != self.digest:
+        if digest_of([self.settings, file_digest(self.weights(folder))]) != self.digest:
             raise ReidError(f"The model in {folder} is damaged or was edited. Restore it.")
-        return folder / WEIGHTS
+        return self.weights(folder)
 
 
 def on_network_of(folder: Path, changes: dict[str, Any]) -> dict[str, Any]:
     """Settings for training on from this model: with its network, and so a recipe that suits it."""
     card = ModelCard.read(folder)
-    network = card.settings if card.kind == "network" else {}
-    return changes | {f"network.{name}": value for name, value in network.items()}
+    if card.kind != "network":
+        return changes
+    custom = {f"custom.{name}": value for name, value in card.settings.get("custom", {}).items()}
+    return changes | {f"network.{name}": value for name, value in card.network.items()} | custom
 
 
 def trial_folder(folder: Path, trial: int) -> Path:

@@ -19,21 +19,23 @@ import pandas as pd
 from reid.storage.files import write_text
 from reid.storage.versions import stamped, unstamped
 
-Verdict = Literal["same", "different", "unsure"]
+Choice = Literal["same", "different", "unsure", "neither"]
 REFERENCE_LENGTH = 16
-VERSION = 2  # A line of version 1 has neither `about` nor `images`.
+VERSION = 2  # A line of version 1 has no `about`, `images` or `by`.
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A verdict is on the people or tracks that the images `first` and `second` belong to.
+    """A decision is on the people or tracks that the images `first` and `second` belong to.
 
     If `alone`, it is on the first image by itself. `about` says whether each side was a person, a
     track or an image, and `images` lists more of its images, so that it outlasts any one of them.
-    An `undo` has another decision's id as `first`. A `forget` lists in `traces` what to leave out.
+    `neither` says that this image shows neither its own person nor the other. `by` tells reviewers
+    apart, by a random id. An `undo` has another decision's id as `first`. A `forget` lists in
+    `traces` what to leave out.
     """
 
-    kind: Verdict | Literal["undo", "forget"]
+    kind: Choice | Literal["undo", "forget"]
     first: str = ""
     second: str = ""
     alone: bool = False
@@ -42,6 +44,7 @@ class Decision:
     time: float = field(default_factory=time.time)
     about: list[str] = field(default_factory=list)
     images: list[list[str]] = field(default_factory=list)
+    by: str = ""
 
     @property
     def question(self) -> tuple[str, ...]:
@@ -89,15 +92,15 @@ def read_decisions(paths: Iterable[Path]) -> list[Decision]:
     return sorted(found.values(), key=lambda decision: (decision.time, decision.id))
 
 
-def standing_verdicts(decisions: Iterable[Decision]) -> list[Decision]:
-    """The latest verdict on each question that has not been undone, oldest first."""
+def standing_decisions(decisions: Iterable[Decision]) -> list[Decision]:
+    """Each reviewer's latest answer to each question that has not been undone, oldest first."""
     decisions = list(decisions)
     undone = {decision.first for decision in decisions if decision.kind == "undo"}
     latest: dict[tuple[str, ...], Decision] = {}
     for decision in decisions:
         if decision.kind not in ("undo", "forget") and decision.id not in undone:
-            latest.pop(decision.question, None)
-            latest[decision.question] = decision
+            latest.pop(key := (decision.by, *decision.question), None)
+            latest[key] = decision
     return list(latest.values())
 
 

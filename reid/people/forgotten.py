@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from reid.data.tracks import track_names, unit_names
+from reid.data.tracks import subject_names, track_names
 from reid.people.decisions import references
 from reid.people.history import History
 from reid.people.lineage import sightings_of
@@ -38,7 +38,7 @@ def is_forgotten(
     if not (traces := forgotten_images(history)):
         return pd.Series(False, rows.index)
     found = references(rows).isin(traces)
-    found |= found.groupby([rows.source, unit_names(rows)]).transform("mean") > 0.5
+    found |= found.groupby([rows.source, subject_names(rows)]).transform("mean") > 0.5
     for source, own in rows.groupby("source"):
         people, prefix = own.person_id.dropna().unique().tolist(), (prefixes or {}).get(str(source))
         for place in places.get(str(source), ()):

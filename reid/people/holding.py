@@ -5,7 +5,7 @@ import pandas as pd
 
 from reid.data.datasets.custom.splitting import person_subsets
 from reid.data.splits import hash_fraction, is_reviewed
-from reid.data.tracks import track_names, unit_names
+from reid.data.tracks import subject_names, track_names
 from reid.people.decisions import references
 from reid.people.history import History
 from reid.storage.tables import among
@@ -47,7 +47,7 @@ def with_held_out(rows: pd.DataFrame, exempt: "pd.Series[bool]", history: Histor
     for subset, held in history.held.groupby("subset").image:
         theirs = among(images, history.lineage.descendants(held.tolist())) & ~exempt
         rank = rank.mask(theirs, rank.clip(lower=HELD_OUT_ORDER.index(str(subset))))
-    rank = rank.groupby(unit_names(rows)).transform("max")
+    rank = rank.groupby(subject_names(rows)).transform("max")
     held_as = rank.map(dict(enumerate(HELD_OUT_ORDER))).astype("str")
     held_as = held_as.where(rows.person_id.notna(), "reserve")
     # What the source itself holds out stays as it says.

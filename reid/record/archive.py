@@ -181,15 +181,15 @@ class Archive:
         lineage = (history.lineage | remembered.lineage).following(ours.rows, merged.rows)
         history = replace(history.holding(remembered.held), lineage=lineage)
         merged, history, _ = without_forgotten(merged, history)
-        self._describe_verdicts(merged, history)
+        self._describe_decisions(merged, history)
         self.store(merged, history)
 
-    def _describe_verdicts(self, record: Record, history: History) -> None:
-        """A verdict of format 1 names one image a side, and would go with it."""
+    def _describe_decisions(self, record: Record, history: History) -> None:
+        """A decision of format 1 names one image a side, and would go with it."""
         bare = [d for d in history.decisions if d.second and not d.images]
         # An earlier release's labels may be a reviewer's, so only tracks are sure to be a side.
         rows = record.current().assign(person_id=pd.Series(dtype="str"))
-        fuller = (replace(described(verdict, rows), about=[]) for verdict in bare)
+        fuller = (replace(described(decision, rows), about=[]) for decision in bare)
         append_decisions(self.workspace.new_decisions, fuller)
 
 

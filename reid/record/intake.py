@@ -99,7 +99,7 @@ class Intake:
 
     def facts(self) -> dict[str, Any]:
         """What data/dataset.json records."""
-        verdicts = ("applied", "contradicted", "unplaced")
+        outcomes = ("applied", "contradicted", "unplaced")
         return {
             "title": self.dataset.title,
             "terms": self.dataset.terms,
@@ -107,7 +107,7 @@ class Intake:
             "digest": rows_digest(self.index[COLUMNS]),
             **self.counts(),
             "problems": [problem.message for problem in self.problems],
-            "verdicts": {name: len(getattr(self.people, name)) for name in verdicts},
+            "decisions": {name: len(getattr(self.people, name)) for name in outcomes},
             "test_people": self.record.reading.test_people,
             "different": self.people.different,
             "ignored": self.record.reading.ignored,

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from reid.data.datasets.base import Dataset
-from reid.data.hiding import hide_labels
 from reid.data.listing import Contents
 from reid.data.splits import TEST, Split, all_labelled, hash_fraction, is_reviewed
-from reid.data.tracks import FIRST_DATE, clocks, unit_names
+from reid.data.tracks import FIRST_DATE, clocks, subject_names
+from reid.data.without_labels import hide_labels
 from reid.errors import ReidError
 from reid.people.holding import BLOCK_SECONDS
 from reid.record.state import DAY
@@ -75,7 +75,7 @@ def sampled(rows: pd.DataFrame, most: int) -> pd.DataFrame:
     bare = rows[rows.person_id.isna() & rows.subset.isin(["train", "reserve"])]
     if len(bare) <= most:
         return rows
-    tracks = bare.assign(clock=clocks(bare)).groupby(unit_names(bare))
+    tracks = bare.assign(clock=clocks(bare)).groupby(subject_names(bare))
     found = tracks.agg(start=("time", "min"), clock=("clock", "first"), images=("digest", "size"))
     block = (found.clock + "@" + (found.start // BLOCK_SECONDS).astype("str")).fillna(
         found.index.to_series()
@@ -88,7 +88,7 @@ def sampled(rows: pd.DataFrame, most: int) -> pd.DataFrame:
         kind="stable"
     )
     taken = order.index[found.images[order.index].cumsum() <= most]
-    left_out = bare.index[~among(unit_names(bare), taken)]
+    left_out = bare.index[~among(subject_names(bare), taken)]
     log.info("%d of %d unlabelled images are outside dataset.sample", len(left_out), len(bare))
     return rows.drop(left_out)
 
@@ -101,8 +101,8 @@ def batch_people(rows: pd.DataFrame, split: Split, wanted: int) -> int:
     """
     everyone = split.select(0)
     as_tracks = everyone.assign(person_id=everyone.person_id.mask(is_reviewed(everyone.person_id)))
-    if all_labelled(everyone) or unit_names(as_tracks).nunique() < wanted:
+    if all_labelled(everyone) or subject_names(as_tracks).nunique() < wanted:
         return wanted
     if not (is_reviewed(everyone.person_id) | (everyone.subset == "reserve")).any():
         return wanted
-    return max(min(wanted, unit_names(rows).nunique()), 2)
+    return max(min(wanted, subject_names(rows).nunique()), 2)

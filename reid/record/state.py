@@ -22,7 +22,8 @@ from reid.storage.tables import among, read_header, write_frame
 
 HOUR = 60 * 60
 DAY = 24 * HOUR
-COLUMNS = [*LABELS, "digest", "box", "cut", "source"]
+ORIGIN = {"box": "str", "cut": "str", "start": "float64", "source": "str"}
+COLUMNS = [*LABELS, "digest", *ORIGIN]
 PREFIXED = ("image_id", "person_id", "camera_id", "track_id", "video")
 
 
@@ -67,8 +68,8 @@ class Reading:
 
 def recorded(rows: pd.DataFrame) -> pd.DataFrame:
     """With each of the record's columns, empty if need be, and of its right type."""
-    rows = typed(rows).assign(**{name: None for name in COLUMNS[-3:] if name not in rows})
-    return rows.astype(dict.fromkeys(COLUMNS[-3:], "str")).reset_index(drop=True)
+    rows = typed(rows).assign(**{name: None for name in ORIGIN if name not in rows})
+    return rows.astype(ORIGIN).reset_index(drop=True)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from reid.evaluation.intervals import Estimate, paired_gain
-from reid.evaluation.results import MethodResult
+from reid.evaluation.results import ON, MethodResult
 from reid.evaluation.scores import cmc, summarise
 from reid.report.published import published_for
 
@@ -38,3 +38,16 @@ class Comparison:
             if name != self.best
         }
         self.views = {view: title for view, title in VIEWS.items() if view in results[0].views}
+        for view, facts in results[0].targets.items():
+            title = f"On {view.removeprefix(ON)}, under the protocol {facts['protocol']}"
+            if left_out := max(result.targets[view]["left_out"] for result in results):
+                title += f", without up to {left_out} people whom a model has trained on"
+            self.views[view] = title
+
+    @property
+    def headline(self) -> dict[str, dict[str, float]]:
+        return {
+            method: {name: round(scores[name], 2) for name in ("mAP", "rank1")}
+            | {f"{view}_mAP": round(scores[view]["mAP"], 2) for view in self.views}
+            for method, scores in self.scores.items()
+        }

@@ -1,5 +1,6 @@
 """A picture of a search: each query, then what it found."""
 
+import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -8,14 +9,15 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from reid.data.images import open_image, read_file
+from reid.data.times import time_text
 from reid.errors import ReidError
-from reid.report.terminal import verdict_note
-from reid.search.answers import Answer
+from reid.report.search_text import verdict, verdict_note
+from reid.search.answers import Answer, Hit
 from reid.storage.files import atomic
 from reid.storage.permissions import closed_bits, restrict
 
-CROP, CELL, MOST_HITS = (80, 160), (96, 212), 50
-FOOT, NARROWEST = 44, 720
+CROP, CELL, MOST_HITS = (96, 192), (112, 306), 50
+LINE_LENGTH, FOOT, NARROWEST = 16, 60, 720
 COLOURS = {True: "#12924f", False: "#b8bec7", None: "#b8bec7"}
 
 
@@ -34,19 +36,33 @@ def contact_sheet(answers: Sequence[Answer]) -> Image.Image:
     sheet = Image.new("RGB", size, "white")
     canvas = ImageDraw.Draw(sheet)
     for row, answer in enumerate(answers):
-        verdict = {True: "match", False: "no match", None: ""}[answer.match]
-        cells = [(answer.query, "black", f"query\n{verdict}")] + [
-            (h.path, COLOURS[h.match], f"{(h.person_id or h.image_id)[-12:]}\n{h.distance:.3g}")
-            for h in answer.hits[:MOST_HITS]
+        said = "\n".join(["query", *textwrap.wrap(verdict(answer), LINE_LENGTH)])
+        cells = [(answer.query, "black", said)] + [
+            (hit.path, COLOURS[hit.match], caption(hit, answer.timezone))
+            for hit in answer.hits[:MOST_HITS]
         ]
-        for column, (path, colour, caption) in enumerate(cells):
+        for column, (path, colour, text) in enumerate(cells):
             x, y = 12 + CELL[0] * column, 12 + CELL[1] * row
             canvas.rectangle((x - 4, y - 4, x + CROP[0] + 3, y + CROP[1] + 3), colour)
             with suppress(ReidError):
                 sheet.paste(open_image(read_file(Path(path))).resize(CROP), (x, y))
-            _write(canvas, (x, y + CROP[1] + 7), caption)
-    _write(canvas, (8, size[1] - FOOT + 4), verdict_note(answers[0]).replace(". ", ".\n", 1))
+            _write(canvas, (x, y + CROP[1] + 7), text)
+    _write(canvas, (8, size[1] - FOOT + 4), verdict_note(answers[0]).replace(". ", ".\n"))
     return sheet
+
+
+def caption(hit: Hit, zone: str) -> str:
+    """What does not fit is cut in the middle and marked, so that it passes for no other name."""
+    day, _, clock = time_text(hit.time, zone).partition(" ")
+    when = [f"{day} {clock}"] if clock == "s" else [day, clock]
+    camera = hit.camera_id and f"camera {hit.camera_id}"
+    lines = [hit.person_id or Path(hit.image_id).name, camera, *when, f"{hit.distance:.3f}"]
+    half = (LINE_LENGTH - 3) // 2
+    return "\n".join(
+        line if len(line) <= LINE_LENGTH else f"{line[: half + 1]}...{line[-half:]}"
+        for line in lines
+        if line
+    )
 
 
 def _write(canvas: ImageDraw.ImageDraw, place: tuple[int, int], text: str) -> None:

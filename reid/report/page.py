@@ -18,7 +18,8 @@ from reid.data.splits import Split
 from reid.evaluation.results import MethodResult
 from reid.evaluation.scores import SCORES
 from reid.report.comparison import Comparison
-from reid.report.plots import cmc_figure, training_figure
+from reid.report.method_sentences import sentence
+from reid.report.plots import cmc_figure, maps_figure, training_figure
 from reid.report.terminal import NO_SCORE
 
 THUMBNAIL = (64, 128)
@@ -52,7 +53,9 @@ class Report:
             rule=RULES[self.split.protocol.rule],
             subsets=by_subset.agg(people="nunique", images="size").to_dict("index"),
             no_score=NO_SCORE,
-            score_names=SCORES,
+            score_names=list(dict.fromkeys(["mAP", *SCORES])),
+            sentences={result.method: sentence(result) for result in self.results},
+            maps=self._maps(images) if images else None,
             shows_people=images is not None,
             pictures=self._pictures(images) if images else {},
             **self._plots,
@@ -68,9 +71,20 @@ class Report:
 
     def _pictures(self, images: ImageTable) -> dict[str, str]:
         named = _strings([result.findings for result in self.results])
+        return {name: _thumbnail(file) for name, file in self._files(images, named).items()}
+
+    def _maps(self, images: ImageTable) -> str | None:
+        found = [one for result in self.results for one in result.findings.get("maps", [])]
+        if not found:
+            return None
+        files = self._files(images, {one["image"] for one in found})
+        pictures = [open_image(files[one["image"]]) for one in found]
+        return _plot(maps_figure(pictures, [one["branches"] for one in found]))
+
+    def _files(self, images: ImageTable, named: set[str]) -> dict[str, bytes]:
         rows = self.split.rows[self.split.rows.image_id.isin(named)].drop_duplicates("image_id")
         return {
-            rows.image_id.iloc[position]: _thumbnail(file)
+            rows.image_id.iloc[position]: file
             for positions, files in images.read(rows)
             for position, file in zip(positions, files, strict=True)
         }

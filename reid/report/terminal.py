@@ -10,10 +10,8 @@ from reid.data.protocol import RULES
 
 if TYPE_CHECKING:
     from reid.report.comparison import Comparison
-    from reid.search.answers import Answer
 
 SHOWN = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
-VERDICTS = {True: "match", False: "no match", None: "ranked, with no verdict"}
 NO_SCORE = (
     "The network is trained, and has no cross-camera score: too few labelled people are held out. "
     "To get some, link tracks on the review page of `reid serve`."
@@ -71,6 +69,8 @@ def evaluation_text(name: str, scores: Mapping[str, Any], reranked: bool) -> str
         text += f"\n{scores['left_out']} more were left out: the model has trained on their people."
     if unused := scores["unused"]:
         text += f"\nRows not used: {', '.join(f'{n} of {name}' for name, n in unused.items())}."
+    if scores["departure"]:
+        text += f"\n{scores['departure']}"
     return text
 
 
@@ -100,43 +100,3 @@ def check_text(report: Mapping[str, Any]) -> str:
     if report["problems"]:
         parts.append("\n  ".join(["Problems:", *report["problems"]]))
     return "\n\n".join([*parts, "Ready to train." if report["usable"] else "Training would stop."])
-
-
-def search_text(answer: "Answer") -> str:
-    from reid.data.times import time_text
-
-    hits = answer.hits
-    columns: dict[str, list[Any]] = {
-        "rank": [hit.rank for hit in hits],
-        "image": [hit.image_id for hit in hits],
-        "person": [hit.person_id for hit in hits],
-        "camera": [hit.camera_id for hit in hits],
-    }
-    if any(hit.time is not None for hit in hits):
-        columns["track"] = [hit.track_id for hit in hits]
-        columns["time"] = [time_text(hit.time, answer.timezone) for hit in hits]
-    if any(hit.images > 1 for hit in hits):
-        columns["images"] = [hit.images for hit in hits]
-    columns["distance"] = [f"{hit.distance:.3f}" for hit in hits]
-    columns[""] = ["match" if hit.match else "" for hit in hits]
-    listing = table(list(zip(*columns.values(), strict=True)), list(columns))
-    return f"{answer.query}: {VERDICTS[answer.match]}\n{listing}\n{verdict_note(answer)}"
-
-
-def verdict_note(answer: "Answer") -> str:
-    from reid.evaluation.calibration import people_needed
-
-    rate, t = f"{100 * answer.false_match_rate:g}%", answer.threshold
-    if t is None:
-        return (
-            f"There is no verdict. One at {rate} false matches needs "
-            f"{people_needed(answer.false_match_rate)} labelled people in the gallery whom the "
-            "model has not trained on."
-        )
-    found = "Too few people have a match in it to tell how many are found"
-    if t.true_match_rate is not None:
-        found = f"{t.true_match_rate:.0%} of known people are found"
-    return (
-        f"A match is nearer than {t.distance:.3f}. In this gallery of {t.gallery_size} images, up "
-        f"to about {rate} of strangers match. {found}."
-    )

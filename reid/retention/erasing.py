@@ -12,6 +12,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from reid.data.listing import erase_copies
+from reid.errors import ReidError
 from reid.models.trained_on import FILE, hash_ids
 from reid.people.decisions import REFERENCE_LENGTH, references
 from reid.people.forgotten import forgotten_images
@@ -29,10 +31,12 @@ from reid.record.archive import Archive
 from reid.record.intake import without_forgotten
 from reid.record.state import COLUMNS, Record, recorded
 from reid.search.building import read_gallery, write_gallery
-from reid.search.keeping import gallery_lock
+from reid.search.gallery_files import gallery_lock
 from reid.search.people import forgotten_rows
+from reid.search.stored_groups import LINKS
 from reid.storage.files import PARTIAL_PREFIX, atomic, link_or_copy
-from reid.storage.tables import among, columns_of
+from reid.storage.permissions import closed_bits, restrict
+from reid.storage.tables import among, columns_of, read_header
 from reid.workspace.galleries import galleries_of, is_gallery
 from reid.workspace.paths import Workspace
 
@@ -91,19 +95,30 @@ def all_galleries(workspace: Workspace) -> list[Path]:
         p for path in listed.places for p in path.parent.glob(f"{PARTIAL_PREFIX}*/{path.name}")
     ]
     partial += workspace.gallery.parent.glob(f"{PARTIAL_PREFIX}*/*")
-    for folder, folders, names in os.walk(workspace.home):
-        files = [Path(folder, name) for name in names if name.endswith(".parquet")]
-        if Path(folder).name.startswith(PARTIAL_PREFIX):
-            partial += files
-        else:
-            found.update(filter(is_gallery, files))
-        folders[:] = [
-            name for name in folders if _may_hold_galleries(Path(folder, name), workspace)
-        ]
+    for file in _users_tables(workspace):
+        if file.parent.name.startswith(PARTIAL_PREFIX):
+            partial.append(file)
+        elif is_gallery(file):
+            found.add(file)
     for file in partial:
         with gallery_lock(file.parents[1] / file.name):  # It may be being written just now.
             shutil.rmtree(file.parent, ignore_errors=True)
     return sorted(found)
+
+
+def _users_tables(workspace: Workspace) -> Iterator[Path]:
+    """The Parquet files in those of the workspace's folders that are the user's own."""
+    for folder, folders, names in os.walk(workspace.home):
+        yield from (Path(folder, name) for name in names if name.endswith(".parquet"))
+        folders[:] = [
+            name for name in folders if _may_hold_galleries(Path(folder, name), workspace)
+        ]
+
+
+def _holds_links(file: Path) -> bool:
+    with suppress(ReidError):
+        return LINKS in read_header(file)
+    return False
 
 
 def _may_hold_galleries(folder: Path, workspace: Workspace) -> bool:
@@ -131,6 +146,7 @@ def stored_tables(workspace: Workspace) -> list[Path]:
     folders += _output_folders(workspace)
     files = [file for folder in folders for file in folder.rglob("*.parquet")]
     files += [Archive(workspace).retired, *_cached(workspace)]
+    files += filter(_holds_links, _users_tables(workspace))
     return [file for file in files if file.is_file() and columns_of(file)]
 
 
@@ -174,12 +190,12 @@ def _erase_from_gallery(path: Path, unwanted: Unwanted, record: Record, history:
 def _erase(workspace: Workspace, tables: list[Path], unwanted: Unwanted) -> None:
     """Tables lose the rows. What cannot be edited is deleted, and a run makes it again."""
     images, cache = pa.array(list(unwanted.images), pa.string()), set(_cached(workspace))
-    verdicts: dict[int, bool] = {}
+    decisions: dict[int, bool] = {}
     holders = []
     for file in tables:
-        if (inode := file.stat().st_ino) not in verdicts:
-            verdicts[inode] = bool(pc.any(_rows_of(file, images, unwanted)).as_py())
-        if verdicts[inode]:
+        if (inode := file.stat().st_ino) not in decisions:
+            decisions[inode] = bool(pc.any(_rows_of(file, images, unwanted)).as_py())
+        if decisions[inode]:
             holders.append(file)
     for file in workspace.shown.glob("*"):
         if file.name[:REFERENCE_LENGTH] in unwanted.forgotten or unwanted.expired:
@@ -199,6 +215,7 @@ def _erase(workspace: Workspace, tables: list[Path], unwanted: Unwanted) -> None
             table = pq.read_table(file).filter(pc.invert(_rows_of(file, images, unwanted)))
             with atomic(file) as partial:  # Never in place: it may be a link into DVC's cache.
                 pq.write_table(table, partial)
+                restrict([partial], closed_bits([file]))
             rewritten[inodes[file]] = file
 
 

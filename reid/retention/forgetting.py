@@ -10,7 +10,7 @@ from reid.data.images import SUFFIXES
 from reid.data.listing import erase_copies
 from reid.data.sources.archives import place_of
 from reid.data.times import time_text
-from reid.data.tracks import track_names, unit_names
+from reid.data.tracks import subject_names, track_names
 from reid.errors import ReidError
 from reid.models.trained_on import FILE, TrainedOn
 from reid.people.decisions import REFERENCE_LENGTH, Decision, append_decisions, references
@@ -149,7 +149,7 @@ def _find(name: str, rows: pd.DataFrame, record: Record, history: History) -> Pe
     prefix = prefix.fillna(rows.called + rows.source + "/")
     full = rows.assign(**{column: prefix + rows[column] for column in PREFIXED})
     people = identify(full.assign(subset=None), history).rows
-    units, tracks = unit_names(people), track_names(rows)
+    units, tracks = subject_names(people), track_names(rows)
     readings = [
         (rows.ours | people.person_id.ne(full.person_id)) & (people.person_id == name),
         rows.ours & ((full.person_id == name) | (track_names(full) == name)),
@@ -163,12 +163,12 @@ def _find(name: str, rows: pd.DataFrame, record: Record, history: History) -> Pe
             "`reid check --json` lists it, or a track as CAMERA/TRACK."
         )
     # One image that a reviewer has moved to somebody else is not this person's.
-    likeliest = units[meant].groupby(unit_names(full)[meant]).agg(lambda x: x.mode().iloc[0])
+    likeliest = units[meant].groupby(subject_names(full)[meant]).agg(lambda x: x.mode().iloc[0])
     if likeliest.nunique() > 1 and readings[0] is not meant:
         choices = ", ".join(sorted(set((rows.called + name)[meant])))
         raise ReidError(f"Several sources have a {name}. Name one of: {choices}.")
     theirs = units.isin(likeliest)
-    mostly = theirs.groupby(unit_names(full)).transform("mean") > 0.5
+    mostly = theirs.groupby(subject_names(full)).transform("mean") > 0.5
     labelled = rows[theirs & mostly & rows.person_id.notna()]
     return Person(name, rows[theirs], set(zip(labelled.source, labelled.person_id, strict=True)))
 

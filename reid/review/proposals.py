@@ -8,8 +8,8 @@ from reid.data.features import FeatureTable
 from reid.data.tracks import Pairs, Tracks
 from reid.evaluation.neighbours import nearest
 from reid.evaluation.suspects import suspects
+from reid.linking.clustering import likeness, track_halves, track_vectors
 from reid.people.holding import reserved_footage
-from reid.training.linking import likeness, track_vectors
 
 MOST_OF_A_KIND = 1000
 MOST_MISTAKES = 100
@@ -42,7 +42,7 @@ def _links(
     rows, tracks = table.rows, Tracks.of(table.rows, different)
     if (tracks.person >= 0).all() or len(set(tracks.camera)) < 2:
         return []
-    vectors = track_vectors(*_halves(table.embeddings, tracks), tracks)
+    vectors = track_vectors(*track_halves(table.embeddings, tracks), tracks)
     best = _best_on_other_cameras(vectors, tracks)
     best = best[(tracks.person[best["first"]] < 0) | (tracks.person[best["second"]] < 0)]
     if best.empty:
@@ -57,15 +57,6 @@ def _links(
         for kind, chosen in (("likely", likely), ("doubtful", doubtful))
         for first, second, score in chosen[["first", "second", "score"]].itertuples(index=False)
     ]
-
-
-def _halves(embeddings: Floats, tracks: Tracks) -> tuple[Floats, Floats]:
-    """Each track's mean over its even images, and over its odd ones."""
-    frame = pd.DataFrame(embeddings, copy=False)
-    odd = frame.groupby(tracks.of_image).cumcount().to_numpy() % 2 == 1
-    first = frame[~odd].groupby(tracks.of_image[~odd]).mean()
-    second = frame[odd].groupby(tracks.of_image[odd]).mean().combine_first(first)
-    return first.to_numpy(np.float32), second.to_numpy(np.float32)
 
 
 def _best_on_other_cameras(vectors: Floats, tracks: Tracks) -> pd.DataFrame:

@@ -5,6 +5,7 @@ would flatter it at the gate. The models therefore take turns.
 """
 
 import threading
+import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,24 +15,27 @@ import pandas as pd
 from reid.data.datasets.custom.splitting import person_subsets
 from reid.data.image_table import ImageTable
 from reid.data.times import time_text
-from reid.data.tracks import unit_names
+from reid.data.tracks import subject_names
 from reid.errors import ReidError
 from reid.people.decisions import (
+    Choice,
     Decision,
-    Verdict,
     append_decisions,
     read_decisions,
     references,
-    standing_verdicts,
+    standing_decisions,
 )
 from reid.people.history import History
 from reid.people.identifying import People, described, identify, question
 from reid.record.archive import Archive
+from reid.review.conflicts import conflicts, own_list
 from reid.workspace.paths import Workspace
 from reid.workspace.zones import zone_of
 
 KINDS = {"likely": ("likely",), "doubtful": ("doubtful",), "mistakes": ("twins", "stray")}
-PICTURES_A_SIDE = 6
+PICTURES_A_SIDE, OWN_LISTED = 6, 20
+# For so long after a question was put to one reviewer, the others are given different ones.
+LEASE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -52,49 +56,71 @@ class ReviewQueue:
         self.workspace = workspace
         self._lock = threading.Lock()
         self._loaded: _Loaded | None = None
+        self._leases: dict[str, tuple[tuple[str, str], float]] = {}
 
     def people(self) -> People:
         """Who is who, with every decision up to now."""
         loaded, decisions = self._load(), read_decisions(self.workspace.decision_logs)
         return identify(loaded.rows, replace(loaded.history, decisions=decisions))
 
-    def next_question(self, kind: str) -> dict[str, Any]:
-        """The first open question of a kind, if any, with the counts that the page shows."""
-        people = self.people()
+    def next_question(self, kind: str, reviewer: str = "") -> dict[str, Any]:
+        """The reviewer's next question of a kind, if any, with all else that the page shows."""
+        people, zone = self.people(), zone_of(self.workspace)
         rows = people.rows.set_index(references(people.rows).rename(None))
         rows = rows[~rows.index.duplicated()]
-        verdicts = standing_verdicts(read_decisions(self.workspace.decision_logs))
-        still_open = _open_questions(self._load().proposals, unit_names(rows), people.settled)
-        own = still_open[still_open.kind.isin(KINDS[kind])]
+        decisions = standing_decisions(read_decisions(self.workspace.decision_logs))
+        still_open = _open_questions(self._load().proposals, subject_names(rows), people.settled)
+        of_this_kind = still_open[still_open.kind.isin(KINDS[kind])]
+        question = None
+        if len(of_this_kind):
+            question = _question(self._lease(of_this_kind, reviewer), rows, zone)
+        own = [decision for decision in decisions if decision.by == reviewer]
+        disputed = conflicts(decisions, people)
         return {
-            "question": _question(own.iloc[0], rows, zone_of(self.workspace)) if len(own) else None,
+            "question": question,
             "open": {name: int(still_open.kind.isin(kinds).sum()) for name, kinds in KINDS.items()},
-            "decided": len(verdicts),
+            "decided": len(decisions),
             "unplaced": len(people.unplaced),
-            "last": verdicts[-1].id if verdicts else None,
+            "conflicts": len(disputed),
+            "last": own[-1].id if own else None,
+            "own": own_list(own, disputed, people, zone, OWN_LISTED),
             "people": Counter(person_subsets(rows).values()),
         }
 
-    def decide(self, verdict: Verdict, first: str, second: str, alone: bool) -> str:
+    def decide(
+        self, choice: Choice, first: str, second: str, alone: bool, reviewer: str = ""
+    ) -> str:
         """Returns the decision's id, once it is on the disk."""
+        if choice == "neither" and not alone:
+            raise ReidError('"neither" is an answer about one image alone.')
         rows = self._load().rows
-        if references(rows)[references(rows).isin([first, second])].nunique() < len(
-            {first, second}
-        ):
+        images = references(rows)
+        if set(images[images.isin([first, second])]) != {first, second}:
             raise ReidError("One of these images is no longer in the workspace. Reload the page.")
-        return self._append(described(Decision(verdict, first, second, alone), rows))
+        return self._append(described(Decision(choice, first, second, alone, by=reviewer), rows))
 
-    def undo(self, decision_id: str) -> None:
-        verdicts = standing_verdicts(read_decisions(self.workspace.decision_logs))
-        if decision_id not in {verdict.id for verdict in verdicts}:
-            raise ReidError("There is no such decision to undo.")
-        self._append(Decision("undo", decision_id))
+    def undo(self, decision_id: str, reviewer: str = "") -> None:
+        decisions = standing_decisions(read_decisions(self.workspace.decision_logs))
+        if decision_id not in {decision.id for decision in decisions if decision.by == reviewer}:
+            raise ReidError("You have made no such decision, so it cannot be undone.")
+        self._append(Decision("undo", decision_id, by=reviewer))
 
     def picture(self, reference: str) -> bytes:
         loaded = self._load()
         for _, [file] in loaded.images.read(loaded.rows[references(loaded.rows) == reference][:1]):
             return file
         raise ReidError("There is no such image.")
+
+    def _lease(self, proposals: pd.DataFrame, reviewer: str) -> "pd.Series[Any]":
+        """The first that nobody else is looking at; or the first, if they have them all."""
+        now = time.monotonic()
+        with self._lock:
+            self._leases.pop(reviewer, None)
+            taken = {pair for pair, until in self._leases.values() if until > now}
+            pairs = list(zip(proposals["first"], proposals["second"], strict=True))
+            chosen = next((n for n, pair in enumerate(pairs) if pair not in taken), 0)
+            self._leases[reviewer] = pairs[chosen], now + LEASE_SECONDS
+        return proposals.iloc[chosen]
 
     def _append(self, decision: Decision) -> str:
         with self._lock:
@@ -131,29 +157,31 @@ def _pooled(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _open_questions(
-    proposals: pd.DataFrame, units: "pd.Series[str]", settled: set[frozenset[str]]
+    proposals: pd.DataFrame, subjects: "pd.Series[str]", settled: set[frozenset[str]]
 ) -> pd.DataFrame:
-    """Those whose two sides are not one person by now, and have had no verdict."""
-    unit = units[units.index.isin([*proposals["first"], *proposals["second"]])].to_dict()
+    """Those whose two sides are not one person by now, and have had no answer."""
+    subject = subjects[subjects.index.isin([*proposals["first"], *proposals["second"]])].to_dict()
     wanted, asked = [], set(settled)
     for kind, first, second in proposals[["kind", "first", "second"]].itertuples(index=False):
-        if first not in unit or second not in unit or unit[first] == unit[second]:
+        if first not in subject or second not in subject or subject[first] == subject[second]:
             wanted.append(False)
             continue
-        about = question(first if kind == "stray" else unit[first], unit[second])
+        about = question(first if kind == "stray" else subject[first], subject[second])
         wanted.append(about not in asked)
         asked.add(about)
     return proposals.loc[wanted]
 
 
 def _question(proposal: "pd.Series[Any]", rows: pd.DataFrame, zone: str) -> dict[str, Any]:
-    units, alone = unit_names(rows), proposal.kind == "stray"
+    subjects, alone = subject_names(rows), proposal.kind == "stray"
     first, second = proposal["first"], proposal["second"]
-    left = rows.loc[[first]] if alone else rows[units == units[first]]
+    ours, theirs = rows[subjects == subjects[first]], rows[subjects == subjects[second]]
     sides = [
-        _side(left, units[first], zone),
-        _side(rows[units == units[second]], units[second], zone),
+        _side(rows.loc[[first]] if alone else ours, subjects[first], zone),
+        _side(theirs, subjects[second], zone),
     ]
+    if alone and len(ours) > 1:  # The person whom the image is labelled as.
+        sides.append(_side(ours.drop(first), subjects[first], zone))
     return {"kind": proposal.kind, "first": first, "second": second, "alone": alone, "sides": sides}
 
 
@@ -164,8 +192,8 @@ def _side(rows: pd.DataFrame, name: str, zone: str) -> dict[str, Any]:
         {
             "image": reference,
             "camera": camera if pd.notna(camera) else None,
-            "time": time_text(time if pd.notna(time) else None, zone),
+            "time": time_text(moment if pd.notna(moment) else None, zone),
         }
-        for reference, camera, time in shown[["camera_id", "time"]].itertuples()
+        for reference, camera, moment in shown[["camera_id", "time"]].itertuples()
     ]
     return {"name": name, "images": len(rows), "pictures": pictures}

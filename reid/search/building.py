@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 # A source may lose this share of its images, or so few, without a question.
 MOST_LOST, FEW_LOST = 0.2, 10
 CACHE = ".reid/embedded"
+CALIBRATION = "track_calibration"
 
 
 def embed_rows(rows: pd.DataFrame, protocol: Protocol, model: Model, uri: str) -> FeatureTable:
@@ -128,19 +129,21 @@ def searchable(gallery: FeatureTable) -> FeatureTable:
 
 
 def calibration_of(gallery: FeatureTable) -> Calibration:
-    if "calibration" in gallery.notes:
-        return Calibration(**gallery.notes["calibration"])
-    table = searchable(gallery)
-    unseen = (table.rows.subset != "train").to_numpy()
-    return Calibration.measure(table.embeddings, table.labels(), unseen)
+    if CALIBRATION in gallery.notes:
+        return Calibration(**gallery.notes[CALIBRATION])
+    return Calibration.of(searchable(gallery))
+
+
+def without_calibration(gallery: FeatureTable) -> FeatureTable:
+    """Earlier releases stored one of distances between single images, as `calibration`."""
+    stale = (CALIBRATION, "calibration")
+    return replace(gallery, notes={k: note for k, note in gallery.notes.items() if k not in stale})
 
 
 def write_gallery(gallery: FeatureTable, path: Path) -> FeatureTable:
     """Calibrated for what it now holds, and no more readable than its images. Hold its lock."""
-    notes = {name: value for name, value in gallery.notes.items() if name != "calibration"}
-    notes["calibration"] = asdict(calibration_of(replace(gallery, notes=notes)))
-    if notes["calibration"]["people"] < 2:  # The distance to a stranger would be infinite.
-        notes["calibration"] = asdict(Calibration([], [], 0, 0, len(gallery)))
+    gallery = without_calibration(gallery)
+    notes = gallery.notes | {CALIBRATION: asdict(calibration_of(gallery))}
     gallery = replace(gallery, notes=notes)
     for stranded in path.parent.glob(f"{PARTIAL_PREFIX}*/{glob.escape(path.name)}"):
         shutil.rmtree(stranded.parent)

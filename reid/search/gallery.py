@@ -1,48 +1,51 @@
 """A gallery and its model in memory, for many searches."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from reid.arrays import Floats, Ints
 from reid.data.features import FeatureTable
 from reid.data.images import Picture, is_one_picture
-from reid.data.times import Moment, read_time
-from reid.data.tracks import track_names
-from reid.errors import ReidError, require_choice
-from reid.evaluation.calibration import FALSE_MATCH_RATE, Threshold
+from reid.data.tracks import FIRST_DATE
+from reid.evaluation.calibration import Threshold
+from reid.evaluation.track_means import TrackMeans
 from reid.models.embedding import Model
-from reid.search.answers import Answer, Hit
+from reid.search.answers import Answer, Basis, Hit, Visit
 from reid.search.building import calibration_of, require_same_model, searchable
-from reid.search.expiry import expired
+from reid.search.gallery_rows import GalleryRows, Mask
+from reid.search.nearest_rows import NearestRows
+from reid.search.options import Query, SearchOptions, Stored, Track, listed
+from reid.search.query_pictures import query_images
 
-Grouping = Literal["image", "person", "track"]
-# So many more than are asked for are measured exactly, in case rounding has swapped a few.
-SPARE = 8
-
-
-@dataclass(frozen=True)
-class Track:
-    """A query that is a track of the gallery itself. Its own images are left out of the answer."""
-
-    track_id: str
-    camera_id: str | None = None
+# The verdict and the timeline consider the tracks of at least so many nearest images.
+SHORTLIST = 512
 
 
 @dataclass(frozen=True)
-class Stored:
-    """A query that is one image of the gallery itself, which is left out of the answer."""
+class _Query:
+    """vectors: one for each picture and each accepted track.
+    own: the rows that the query itself is made of.
+    accepted, struck: codes of tracks.
+    """
 
-    image_id: str
+    name: str
+    vectors: Floats
+    own: Ints
+    accepted: Ints
+    struck: Ints
 
-
-Query = Picture | Sequence[Picture] | Track | Stored
+    def distances(self, vectors: Floats) -> Floats:
+        """The root mean square over the query's vectors. It ranks as their mean would, and unlike
+        the distance from that, it keeps the verdict's false-match rate.
+        """
+        squares = [((vectors - vector) ** 2).sum(1) for vector in self.vectors]
+        return np.sqrt(np.mean(squares, axis=0))
 
 
 class LoadedGallery:
@@ -59,178 +62,170 @@ class LoadedGallery:
 
         `files` gives the files of some rows, for a gallery that does not have them all in `path`.
         """
-        self._files = files
         require_same_model(table, model)
-        self.model, self.uri, self._index = model, table.model["uri"], index
-        self._calibration, self._keep_days = calibration_of(table), table.notes.get("keep_days")
+        self.model, self.uri, self._files = model, table.model["uri"], files
         self.table, self.timezone = searchable(table), table.notes.get("timezone", "UTC")
+        self._calibration = calibration_of(table)
+        rows = self.table.rows
+        self._rows = GalleryRows(rows, table.notes.get("keep_days"), rows.get("group"))
         self._vectors = self.table.embeddings.astype(np.float32, copy=False)
-        self._norms = np.einsum("ij,ij->i", self._vectors, self._vectors)
+        self._nearest = NearestRows(self._vectors, index)
+        self._tracks = TrackMeans(self._vectors, self._rows.track)
 
     def __len__(self) -> int:
         return len(self.table)
 
-    @cached_property
+    @property
     def cameras(self) -> list[str]:
-        return sorted(self.table.rows.camera_id.dropna().unique())
+        return self._rows.cameras
 
-    def search(
-        self,
-        query: Query,
-        *,
-        top: int = 10,
-        by: Grouping = "image",
-        cameras: Collection[str] | None = None,
-        since: Moment | None = None,
-        until: Moment | None = None,
-        false_match_rate: float = FALSE_MATCH_RATE,
-    ) -> Answer:
-        """The `top` images, people or tracks nearest to one image, or to several of one person.
+    def search(self, query: Query, **options: Any) -> Answer:
+        """What is nearest to one image, or to several of one person. See `SearchOptions`."""
+        asked = SearchOptions(**options)
+        read = self._read(query, asked)
+        in_view = self._rows.allowed(asked, self.timezone)
+        for track in read.struck:
+            in_view[self._tracks.rows_of(track)] = False
+        allowed = in_view.copy()
+        allowed[read.own] = False
+        groups = {"track": self._rows.track, "person": self._rows.person}.get(asked.by)
+        near = self._nearest(read.vectors.mean(0), allowed, max(SHORTLIST, asked.top))
+        found = near.best(asked.top, groups)
 
-        The distance from several images is their root mean square. It ranks as their mean vector
-        would, and unlike the distance from that, it keeps the verdict's false-match rate.
-        """
-        require_choice("The grouping", by, ("image", "person", "track"))
-        if top < 1:
-            raise ReidError("top must be 1 or more.")
-        threshold = self._threshold(false_match_rate)
-        name, vectors, own = self._read_query(query)
-        allowed = self._allowed(cameras, since, until)
-        allowed[own] = False
-        found = self._nearest(vectors.mean(0), allowed, top, by)
-        squares = [((self._vectors[found] - vector) ** 2).sum(1) for vector in vectors]
-        distances = np.sqrt(np.mean(squares, axis=0))
-        order = np.lexsort((found, distances))[:top]
-        hits = self._hits(found[order], distances[order], allowed, by, threshold)
-        match = any(hit.match for hit in hits) if threshold else None
+        threshold = self._threshold(read, asked.false_match_rate)
+        tracks = self._rows.track[np.concatenate([near.rows, found])]
+        tracks = np.setdiff1d(tracks, self._rows.track[read.own])
+        distances = pd.Series(read.distances(self._tracks.of(tracks)), tracks).sort_values()
+        matching = distances.index[distances < threshold.distance] if threshold else None
+        timeline = None
+        if asked.timeline:
+            timeline = self._timeline(read, distances, matching, in_view, asked.top)
+        searched = int(allowed.sum())
         return Answer(
-            name, match, hits, self.uri, len(self), threshold, false_match_rate, self.timezone
+            query=read.name,
+            match=None if matching is None or not searched else len(matching) > 0,
+            hits=self._hits(read, found, asked.top, groups, allowed, matching),
+            model=self.uri,
+            gallery_size=len(self),
+            threshold=threshold,
+            false_match_rate=asked.false_match_rate,
+            timezone=self.timezone,
+            searched=searched,
+            timeline=timeline,
         )
 
     def path_of(self, image_id: str) -> Path:
-        return Path(self._paths([self._row_of(image_id)])[0])
+        return Path(self._paths([self._rows.row_of(image_id)])[0])
 
     def _paths(self, rows: Sequence[int]) -> list[str]:
         if self._files:
             return self._files(self.table.rows.iloc[list(rows)])
-        return [self._columns["path"][row] for row in rows]
+        return [self._rows.cell("path", row) for row in rows]
 
-    def _threshold(self, rate: float) -> Threshold | None:
-        if not 0 < rate < 1:
-            raise ReidError("The false-match rate is a share between 0 and 1, such as 0.05.")
-        return self._calibration.threshold(rate)
-
-    @cached_property
-    def _rows_by_id(self) -> dict[str, int]:
-        return {image_id: row for row, image_id in enumerate(self.table.rows.image_id)}
-
-    def _row_of(self, image_id: str) -> int:
-        row = self._rows_by_id.get(image_id)
-        if row is None or not self._allowed_by_age(self.table.rows.iloc[[row]]).all():
-            raise ReidError(f"The gallery has no image {image_id}.")
-        return row
-
-    def _allowed_by_age(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
-        if self._keep_days:
-            return ~expired(rows, self._keep_days).to_numpy()
-        return np.ones(len(rows), bool)
-
-    def _read_query(self, query: Query) -> tuple[str, Floats, list[int]]:
-        """Its name, its vectors, and its own rows in the gallery."""
+    def _read(self, query: Query, asked: SearchOptions) -> _Query:
+        accepted, struck = self._named(asked.accept), self._named(asked.strike)
+        own = np.empty(0, np.int64)
         if isinstance(query, Stored):
-            own = [self._row_of(query.image_id)]
-            return str(self.path_of(query.image_id)), self._vectors[own], own
-        if isinstance(query, Track):
-            own = self._rows_of_track(query)
-            return self._paths(own[:1])[0], self._vectors[own], own
-        pictures = cast(Sequence[Picture], [query] if is_one_picture(query) else query)
-        if not len(pictures):
-            raise ReidError("A query needs at least one image.")
-        name = str(pictures[0]) if isinstance(pictures[0], str | Path) else "query"
-        return name, self.model.embed(pictures), []
+            own = np.array([self._rows.row_of(query.image_id)])
+        elif isinstance(query, Track):
+            own = np.concatenate(list(map(self._tracks.rows_of, self._rows.tracks_named(query))))
+        if len(own):
+            name, vectors = self._paths(own[:1].tolist())[0], self._vectors[own]
+            if isinstance(query, Track):
+                vectors = self._tracks.of(np.unique(self._rows.track[own]))
+        else:
+            pictures = cast(Sequence[Picture], [query] if is_one_picture(query) else query)
+            vectors = self.model.embed(query_images(pictures, asked.box))
+            name = str(pictures[0]) if isinstance(pictures[0], str | Path) else "query"
+        vectors = np.concatenate([vectors, self._tracks.of(accepted)])
+        return _Query(name, vectors, own, accepted, struck)
 
-    def _rows_of_track(self, track: Track) -> list[int]:
-        rows = self.table.rows
-        rows = rows[(rows.track_id == track.track_id) | (track_names(rows) == track.track_id)]
-        rows = rows[self._allowed_by_age(rows)]
-        if track.camera_id is not None:
-            rows = rows[rows.camera_id == track.camera_id]
-        names = list(track_names(rows).unique())
-        if len(names) != 1:
-            choices = f" Name one of: {', '.join(names[:10])}." if names else ""
-            raise ReidError(f"The gallery has {len(names)} tracks named {track.track_id}.{choices}")
-        return list(rows.index)
+    def _named(self, names: Collection[str] | None) -> Ints:
+        codes = [code for name in listed(names) for code in self._rows.tracks_named(Track(name))]
+        return np.unique(np.array(codes, np.int64))
 
-    def _allowed(
-        self, cameras: Collection[str] | None, since: Moment | None, until: Moment | None
-    ) -> NDArray[np.bool_]:
-        rows = self.table.rows
-        allowed = self._allowed_by_age(rows)
-        if cameras:
-            wanted = [cameras] if isinstance(cameras, str) else list(map(str, cameras))
-            for camera in wanted:
-                require_choice("The camera", camera, self.cameras)
-            allowed &= rows.camera_id.isin(wanted).to_numpy()
-        if (since is not None or until is not None) and rows.time.isna().all():
-            raise ReidError("The gallery's images have no times. Give its manifest a column time.")
-        if since is not None:
-            allowed &= rows.time.to_numpy() >= read_time(since, self.timezone)
-        if until is not None:
-            allowed &= rows.time.to_numpy() <= read_time(until, self.timezone)
-        return allowed
-
-    def _nearest(self, centre: Floats, allowed: NDArray[np.bool_], top: int, by: Grouping) -> Ints:
-        """A few more than `top` rows, of which each is the nearest of its group."""
-        if self._index is not None and by == "image" and allowed.all():
-            found = self._index.search(centre[None], min(top, len(self)))[1][0]
-            return np.asarray(found[found >= 0])
-        scores = self._vectors @ (-2 * centre)
-        scores += self._norms
-        scores[~allowed] = np.inf
-        count = top + SPARE
-        while True:
-            if count < len(scores):
-                found = np.argpartition(scores, count)[:count]
-            else:
-                found = np.arange(len(scores))
-            found = found[np.argsort(scores[found], kind="stable")]
-            best = found[allowed[found]]
-            if by != "image":
-                best = best[np.sort(np.unique(self._groups[by][best], return_index=True)[1])]
-            if len(best) >= top or count >= len(scores):
-                return best[: top + SPARE]
-            count *= 8
-
-    @cached_property
-    def _groups(self) -> dict[str, Ints]:
-        """An image with no person is grouped by its track, and one with no track stands alone."""
-        rows = self.table.rows
-        tracks = "track " + track_names(rows) + " " + rows.person_id.fillna("")
-        tracks = tracks.fillna("image " + rows.image_id)
-        people = ("person " + rows.person_id).fillna(tracks)
-        return {"track": pd.factorize(tracks)[0], "person": pd.factorize(people)[0]}
-
-    @cached_property
-    def _columns(self) -> dict[str, Any]:
-        names = ("image_id", "person_id", "camera_id", "path", "track_id", "time")
-        return {name: self.table.rows[name].array for name in names}
+    def _threshold(self, query: _Query, rate: float) -> Threshold | None:
+        if not self._calibration.people:
+            return None
+        return self._calibration.threshold(rate, self._tracks.background(query.vectors).mean())
 
     def _hits(
         self,
+        query: _Query,
         found: Ints,
-        distances: Floats,
-        allowed: NDArray[np.bool_],
-        by: Grouping,
-        threshold: Threshold | None,
+        top: int,
+        groups: Ints | None,
+        allowed: Mask,
+        matching: "pd.Index[int] | None",
     ) -> list[Hit]:
-        sizes = np.ones(len(found), int)
-        if by != "image":
-            sizes = np.bincount(self._groups[by][allowed], minlength=1)[self._groups[by][found]]
-        hits, paths = [], self._paths(found.tolist())
-        for n, (row, distance) in enumerate(zip(found, distances.tolist(), strict=True)):
-            cells: dict[str, Any] = {name: column[row] for name, column in self._columns.items()}
-            cells = {name: None if pd.isna(cell) else cell for name, cell in cells.items()}
-            cells["path"] = paths[n]
-            match = distance < threshold.distance if threshold else None
-            hits.append(Hit(n + 1, distance=distance, match=match, images=int(sizes[n]), **cells))
+        distances = query.distances(self._vectors[found])
+        ranked = sorted(zip(distances.tolist(), found.tolist(), strict=True))[:top]
+        sizes = None if groups is None else np.bincount(groups[allowed])
+        # The rest of the query's own track is the same person, whatever its distance.
+        known = {*self._rows.track[query.own], *query.accepted}
+        hits: list[Hit] = []
+        paths = self._paths([row for _, row in ranked])
+        for (distance, row), path in zip(ranked, paths, strict=True):
+            names = ("image_id", "person_id", "camera_id", "track_id", "time")
+            cells = {name: self._rows.cell(name, row) for name in names}
+            track = self._rows.track[row]
+            match = None if matching is None else track in matching or track in known
+            images = 1 if groups is None or sizes is None else int(sizes[groups[row]])
+            cells |= {"path": path, "distance": distance, "match": match, "images": images}
+            hits.append(Hit(len(hits) + 1, **cells))
         return hits
+
+    def _timeline(
+        self,
+        query: _Query,
+        distances: "pd.Series[float]",
+        matching: "pd.Index[int] | None",
+        in_view: Mask,
+        top: int,
+    ) -> list[Visit]:
+        """What the user has vouched for, what matches, and what is linked to the surest of those.
+
+        With no verdict and no links, it is the `top` nearest tracks.
+        """
+        vouched = [*np.unique(self._rows.track[query.own]), *query.accepted]
+        surest = vouched or (distances.index if matching is None else matching)[:1]
+        groups = self._rows.group[self._tracks.first_rows[surest]]
+        linked = self._rows.track[np.isin(self._rows.group, groups[groups >= 0])]
+        basis: dict[int, Basis] = dict.fromkeys(np.unique(linked).tolist(), "linked")
+        if matching is None:
+            basis |= dict.fromkeys(distances.index[: 1 if basis else top], "nearest")
+        else:
+            basis |= dict.fromkeys(matching, "match")
+        basis |= dict.fromkeys(vouched, "accepted")
+        shown = [track for track in basis if in_view[self._tracks.rows_of(track)].any()]
+        visits = [self._visit(query, track, basis[track]) for track in shown]
+        return sorted(visits, key=_in_order_of_time)
+
+    def _visit(self, query: _Query, track: int, basis: Basis) -> Visit:
+        rows = self._tracks.rows_of(track)
+        rows = rows[self._rows.unexpired(rows)]
+        row = int(rows[query.distances(self._vectors[rows]).argmin()])
+        times = self._rows.time[rows][~np.isnan(self._rows.time[rows])].tolist()
+        entry, start = min(times, default=None), self._rows.cell("start", row)
+        offset = entry
+        if entry is not None and entry > FIRST_DATE:
+            offset = None if start is None else round(entry - start, 3)
+        return Visit(
+            track=self._rows.name_of(track),
+            camera_id=self._rows.cell("camera_id", row),
+            entry=entry,
+            exit=max(times, default=None),
+            video=self._rows.cell("video", row),
+            offset=offset,
+            basis=basis,
+            distance=float(query.distances(self._tracks.of(np.array([track])))[0]),
+            person_id=self._rows.cell("person_id", row),
+            images=len(rows),
+            image_id=self._rows.cell("image_id", row),
+            path=self._paths([row])[0],
+        )
+
+
+def _in_order_of_time(visit: Visit) -> tuple[float, float]:
+    """Those with no time come last, the nearest first."""
+    return math.inf if visit.entry is None else visit.entry, visit.distance

@@ -24,7 +24,7 @@ from reid.models.embedding import embed_all
 from reid.models.trained_on import FILE
 from reid.record.archive import Archive
 from reid.search import building
-from reid.search.keeping import gallery_lock, save_gallery
+from reid.search.gallery_files import gallery_lock, save_gallery
 from reid.search.people import decided
 from reid.settings.schema import NETWORK
 from reid.storage.files import atomic

@@ -11,6 +11,7 @@ from reid.people.forgotten import is_forgotten
 from reid.people.history import History
 from reid.people.identifying import identify
 from reid.record.state import Record
+from reid.search.building import without_calibration
 from reid.storage.digests import digest_of
 
 
@@ -33,9 +34,8 @@ def as_decided(table: FeatureTable, record: Record, history: History) -> Feature
     table = with_people(table, record, history)
     rows = table.rows
     trained_on = rows.person_id.isin(rows.person_id[rows.subset == "train"].dropna())
-    notes = {name: value for name, value in table.notes.items() if name != "calibration"}
     rows = rows.assign(subset=rows.subset.mask(trained_on, "train"))
-    return replace(table, rows=rows, notes=notes)
+    return without_calibration(replace(table, rows=rows))
 
 
 def forgotten_rows(rows: pd.DataFrame, record: Record, history: History) -> "pd.Series[bool]":

@@ -7,6 +7,7 @@ from pathlib import Path
 from reid.errors import ReidError
 from reid.models.card import ModelCard
 from reid.models.embedding import Model
+from reid.settings.user_code import names_a_function
 
 
 def write_sidecar(gallery: Path, model: Path | None) -> None:
@@ -19,7 +20,8 @@ def write_sidecar(gallery: Path, model: Path | None) -> None:
         from reid.models.deep.backbones.resnet import RESNETS
         from reid.models.deep.export import export_onnx
 
-        if card.settings["backbone"] in RESNETS or card.settings["pooling"] == "class_token":
+        backbone, pooling = card.settings["backbone"], card.settings["pooling"]
+        if pooling == "class_token" or (backbone in RESNETS and not names_a_function(pooling)):
             with suppress(ReidError):  # If it is off PyTorch's, searches use PyTorch.
                 export_onnx(model, wanted, with_facts=False)
 

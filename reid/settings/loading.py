@@ -1,6 +1,7 @@
 """Reading params.yaml. Here settings are `changes`: a flat mapping such as {"train.epochs": 5}."""
 
 import math
+import re
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -12,7 +13,7 @@ from ruamel.yaml.nodes import CollectionNode
 from reid.errors import ReidError, require_choice, suggestion
 from reid.models.classic.learners import LEARNERS
 from reid.settings.recipes import DATASET_CHANGES, RECIPES, Changes, recipe_in_effect
-from reid.settings.schema import Settings, sections
+from reid.settings.schema import CUSTOM, Settings, sections
 from reid.settings.section import valid_or_noted
 
 MOST_VALUES = 100_000
@@ -61,11 +62,13 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Changes:
     return flat
 
 
-def known_keys() -> list[str]:
+def known_keys(changes: Changes | None = None) -> list[str]:
+    """With those under `custom` that the `changes` have. Each must be fit to name a parameter."""
     keys = []
     for name, kind in sections().items():
-        keys += [f"{name}.{field}" for field in kind.model_fields] if kind else [name]
-    return keys
+        if name != CUSTOM:
+            keys += [f"{name}.{field}" for field in kind.model_fields] if kind else [name]
+    return keys + [key for key in changes or {} if re.fullmatch(rf"{CUSTOM}\.[^\W\d]\w*", key)]
 
 
 def resolve(changes: Changes) -> Settings:
@@ -73,7 +76,7 @@ def resolve(changes: Changes) -> Settings:
 
     One error names every setting that is wrong.
     """
-    keys = known_keys()
+    keys = known_keys(changes)
     mistakes = [
         f"{key} is not a setting.{suggestion(key, keys)} docs/settings.md lists them all."
         for key, value in changes.items()
@@ -113,7 +116,7 @@ def effective(settings: Settings) -> Changes:
             options = list(dict.fromkeys(candidate[key] for candidate in candidates))
             tree[name][key] = options if len(options) > 1 else options[0]
     flat = flatten(tree)
-    return {key: flat[key] for key in known_keys()}
+    return {key: flat[key] for key in known_keys(flat)}
 
 
 def combinations(values: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -42,7 +42,7 @@ def render_manual() -> str:
             ["dataset", "video", "recipe", "seed", "methods", "evaluate"]
         ),
         "The network": _settings(
-            ["network", "loss", "augment", "train"], ["quick", "small", "strong"]
+            ["network", "loss", "augment", "train", "custom"], ["quick", "small", "strong"]
         ),
         "The baseline": _settings(["lomo", *LEARNERS]),
         "Nights and studies": _settings(["nightly", "studies"]),

@@ -6,8 +6,7 @@ from reid.settings.loading import effective, resolve
 from reid.settings.recipes import recipe_in_effect
 from reid.settings.schema import FUSION, NETWORK, Settings
 from reid.settings.training import HARDWARE, Training
-
-LONGEST = 120
+from reid.settings.unused import without_effect
 
 
 def describe_method(settings: Settings, method: str) -> tuple[str, dict[str, Any]]:
@@ -17,21 +16,22 @@ def describe_method(settings: Settings, method: str) -> tuple[str, dict[str, Any
     usual = _params(resolve({"recipe": recipe, "dataset.name": settings.dataset.name}), method)
     words = [method, recipe] if method == NETWORK else [method]
     for key, value in params.items():
-        if value != usual[key] and key != "recipe":
-            words.append(f"{key.split('.')[-1]}={value}")
-    return " ".join(words)[:LONGEST], params
+        if value != usual.get(key) and key != "recipe":
+            words.append(f"{key.split('.')[-1]}={value}".replace(" ", ""))
+    return " ".join(words), params
 
 
 def _params(settings: Settings, method: str) -> dict[str, Any]:
-    """Without the hardware's, which a model that is only restored has not run under."""
+    """Without those that had no effect, and the hardware's, which a restored model never saw."""
     if method == FUSION:
         return {"methods.fuse": "+".join(settings.methods.fuse)}
     if method == NETWORK:
         wanted = {"recipe", "dataset.labels", *Training.model_fields}
     else:
         wanted = {"lomo", method.removeprefix("lomo_"), "seed"}
+    left_out = {*(f"train.{name}" for name in HARDWARE), *without_effect(settings)}
     return {
         key: value
         for key, value in effective(settings).items()
-        if {key, key.split(".")[0]} & wanted and key.removeprefix("train.") not in HARDWARE
+        if {key, key.split(".")[0]} & wanted and key not in left_out
     }

@@ -1,6 +1,6 @@
 """Every setting, validated. A learner's settings are the fields of its class."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import (
     Field,
@@ -27,6 +27,7 @@ from reid.settings.training import (
 from reid.settings.video import VideoSettings
 
 NETWORK, FUSION = "two_branch", "fusion"
+CUSTOM = "custom"
 MOST_FOLDS = 5
 
 
@@ -74,6 +75,8 @@ class EvaluateSettings(Section):
     """also score after k-reciprocal re-ranking"""
     reverse: bool = False
     """also score with queries and gallery swapped"""
+    targets: list[DatasetSettings | str] = Field(default=[])
+    """further datasets to score on: each a source, or the settings of a `dataset` section"""
 
 
 class NightlySettings(Section):
@@ -90,11 +93,20 @@ class NightlySettings(Section):
     settle_seconds: NonNegativeFloat = 5
     """a file that changed this recently is still being written"""
     floor: float = Field(default=0.1, ge=0, le=1)
-    """how far from chance to 100 the first champion's mAP must be"""
+    """how far from chance to 100 the first champion's mAP must be, besides above plain LOMO's"""
     keep: int = Field(default=3, ge=1)
     """how many of the latest unpromoted models to keep"""
     notify: list[str] = Field(default=[])
     """Prefect notification blocks, such as [slack-webhook/team]"""
+    export: str | None = None
+    """an .onnx file to which each new champion is written, for a tracker to read"""
+
+    @field_validator("export")
+    @classmethod
+    def _onnx_file(cls, place: str | None) -> str | None:
+        if place is not None and not place.lower().endswith(".onnx"):
+            raise ValueError("it needs a name that ends in .onnx")
+        return place
 
     @field_validator("cron")
     @classmethod
@@ -137,6 +149,8 @@ class Settings(Section):
     evaluate: EvaluateSettings = EvaluateSettings()
     nightly: NightlySettings = NightlySettings()
     studies: StudySettings = StudySettings()
+    custom: dict[str, Any] = Field(default={})
+    """free settings, which your own functions receive by name; see docs/extending.md"""
 
     @property
     def inference(self) -> dict[str, bool]:

@@ -1,9 +1,10 @@
 """Settings of training. The defaults are the paper's; recipes list their differences."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -33,6 +34,15 @@ def names_a_uri(model: str) -> bool:
     return model.startswith(("models:/", "runs:/"))
 
 
+def _own_function(name: str) -> str:
+    if not names_a_function(name):
+        raise ValueError("it must name a function of yours, as module:function")
+    return name
+
+
+OwnFunction = Annotated[str, AfterValidator(_own_function)]
+
+
 class LossSettings(Section):
     """The network's loss."""
 
@@ -60,6 +70,8 @@ class LossSettings(Section):
     """apply the metric loss before the last batch norm"""
     link_threshold: float = Field(default=0.5, gt=0, le=1)
     """how alike unlabelled tracks must be to count as one person; raise it if people get mixed"""
+    objective: OwnFunction | None = None
+    """your own module:function, in place of cross-entropy and the metric loss"""
 
     @field_validator("metric")
     @classmethod
@@ -70,7 +82,8 @@ class LossSettings(Section):
 
     @model_validator(mode="after")
     def _something_to_learn(self) -> Self:
-        if not self.cross_entropy_weight and (self.metric == "none" or not self.metric_weight):
+        has_metric = self.metric != "none" and self.metric_weight
+        if not (self.cross_entropy_weight or has_metric or self.objective):
             raise ValueError("both losses are off. Set loss.cross_entropy_weight or loss.metric")
         return self
 
@@ -97,6 +110,8 @@ class TrainSettings(Section):
     """different people in a batch, the papers' P; lower it if memory or people are short"""
     images_per_person: int = Field(default=4, ge=2)
     """images of each of those people, the papers' K"""
+    sampler: OwnFunction | None = None
+    """your own module:function, in place of drawing P people with K images each"""
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
     """adam, adamw, or sgd with a momentum of 0.9"""
     learning_rate: PositiveFloat = 2e-4
@@ -177,6 +192,13 @@ class Training(Section):
     augment: AugmentSettings = AugmentSettings()
     train: TrainSettings = TrainSettings()
     seed: int = 0
+    custom: dict[str, Any] = Field(default={})
+
+    @property
+    def own_functions(self) -> list[str]:
+        """Every function of the user's that the settings name."""
+        others = (self.loss.metric, self.loss.objective or "", self.train.sampler or "")
+        return [*self.network.own_functions, *filter(names_a_function, others)]
 
     def for_weights(self) -> "Training":
         """With the settings of inference and of hardware at their defaults."""

@@ -9,6 +9,16 @@ WITHOUT_A_MARGIN = ("adaptive_cosine", "soft_trihard", "none")
 
 def unused_settings(changes: Changes, settings: Settings) -> list[str]:
     """A sentence for each. They are no error, since a sweep may well leave one unused in a row."""
+    causes = without_effect(settings)
+    return [
+        f"{key} has no effect, because {cause}."
+        for key, cause in causes.items()
+        if changes.get(key) is not None
+    ]
+
+
+def without_effect(settings: Settings) -> dict[str, str]:
+    """Each such setting, with the cause."""
     network, loss, train = settings.network, settings.loss, settings.train
     transformer = is_vision_transformer(network.backbone)
     # Whether a rule holds, the setting that is the cause, and the settings that it leaves unused.
@@ -40,13 +50,20 @@ def unused_settings(changes: Changes, settings: Settings) -> list[str]:
             "network.dim",
             ["train.head_rate_factor"],
         ),
+        (
+            loss.objective is not None,
+            "loss.objective",
+            [f"loss.{name}" for name in type(loss).model_fields if name != "objective"],
+        ),
         (train.start_from is not None, "train.start_from", ["train.weights"]),
     ]
     values = settings.model_dump()
-    sentences = {}
+    causes: dict[str, str] = {}
     for holds, cause, unused in rules:
         section, name = cause.split(".")
-        for key in unused:
-            if holds and changes.get(key) is not None:
-                sentences[key] = f"{key} has no effect, because {cause} is {values[section][name]}."
-    return list(sentences.values())
+        if holds:
+            causes |= dict.fromkeys(unused, f"{cause} is {values[section][name]}")
+    if not settings.training.own_functions:
+        unused = [f"custom.{name}" for name in settings.custom]
+        causes |= dict.fromkeys(unused, "no setting names a function of yours")
+    return causes

@@ -4,12 +4,16 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from reid.errors import ReidError
+
+# The section `custom` of params.yaml.
+Custom = Mapping[str, Any]
 
 
 def import_from(folder: Path) -> None:
@@ -32,6 +36,26 @@ def load_function(name: str) -> Callable[..., Any]:
     if not inspect.isfunction(function):
         raise ReidError(f"The module {module} has no function {attribute}.")
     return function
+
+
+def with_settings(name: str, custom: Custom, given: int) -> Callable[..., Any]:
+    """The function, with the `custom` settings that it takes. We pass it `given` arguments."""
+    function, taken = load_function(name), settings_taken(name, custom)
+    try:
+        inspect.signature(function).bind(*[None] * given, **taken)
+    except TypeError as error:
+        raise ReidError(
+            f"{name} is called with {given} argument(s), and with the settings under `custom` that "
+            f"it names: {error}. See docs/extending.md."
+        ) from error
+    return partial(function, **taken) if taken else function
+
+
+def settings_taken(name: str, custom: Custom) -> dict[str, Any]:
+    """Those that it has a parameter for; all of them, if it has `**kwargs`."""
+    parameters = inspect.signature(load_function(name)).parameters
+    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return {key: value for key, value in custom.items() if takes_all or key in parameters}
 
 
 def source_of(name: str) -> Path:

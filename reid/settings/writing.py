@@ -13,7 +13,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from reid.settings.recipes import Changes
-from reid.settings.schema import Settings, sections
+from reid.settings.schema import CUSTOM, Settings, sections
 
 HEAD = """\
 # The usual settings. null takes the recipe's value, and `reid settings` shows what will run.
@@ -53,6 +53,10 @@ def render_effective(values: Mapping[str, Any]) -> str:
 
 def _section(name: str, values: Changes) -> str:
     kind = sections()[name]
+    if name == CUSTOM:
+        own = {key.partition(".")[2]: v for key, v in values.items() if key.startswith(f"{name}.")}
+        head = f"{name + ':':<22}  # {Settings.model_fields[name].description}"
+        return "\n".join([head, *(f"  {key}: {yaml_value(value)}" for key, value in own.items())])
     if kind is None:
         return _line(name, Settings.model_fields[name], values)
     lines, others = [f"{name}:"], []

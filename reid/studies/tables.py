@@ -3,11 +3,17 @@
 from dataclasses import astuple
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from reid.evaluation.intervals import paired_gain
 from reid.evaluation.results import MethodResult, scores_of
+from reid.evaluation.scores import cmc, summarise
 from reid.report.terminal import gain_text, table, with_interval
+from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
 from reid.settings.schema import NETWORK, Settings
+from reid.settings.unused import without_effect
 from reid.studies.definition import Study
 
 Scores = dict[str, dict[str, Any]]
@@ -16,22 +22,52 @@ COMPARED = ("rank1", "mAP")
 
 def study_scores(study: Study, results: dict[str, list[MethodResult]]) -> Scores:
     """Shaped like metrics.json. Rows scored another way than the plain one are named ROW/VIEW."""
-    reference = results.get(study.reference or next(iter(results)))
+    reference = results[study.reference or next(iter(results))]
     scores: Scores = {}
-    for view in ("plain", "reversed", "reranked"):
+    for view in _views(results):
         for name, seeds in results.items():
             if view not in seeds[0].views:
                 continue
-            runs, protocol = [seed.views[view] for seed in seeds], seeds[0].protocol
-            row = {**scores_of(runs), "seeds": len(seeds), "protocol": protocol.label}
-            comparable = (
-                reference and reference[0].protocol == protocol and view in reference[0].views
-            )
-            if reference and comparable and seeds is not reference:
+            runs, protocol = [seed.views[view] for seed in seeds], seeds[0].protocol_of(view)
+            row = {**scores_of(runs), "seeds": len(seeds), "protocol": protocol}
+            comparable = view in reference[0].views and reference[0].protocol_of(view) == protocol
+            if comparable and seeds is not reference:
                 gain = paired_gain(runs, [seed.views[view] for seed in reference])
                 row["gain"] = {score: list(astuple(gain[score])) for score in COMPARED}
             scores[name if view == "plain" else f"{name}/{view}"] = row
     return scores
+
+
+def seed_scores(
+    results: dict[str, list[MethodResult]], seeds: dict[str, list[int]]
+) -> pd.DataFrame:
+    """A line for each row, view and seed."""
+    lines = [
+        {"row": name, "view": view, "seed": seed, "protocol": result.protocol_of(view)}
+        | summarise(result.views[view])
+        | {"mlflow_run": result.run_id}
+        for view in _views(results)
+        for name, runs in results.items()
+        for seed, result in zip(seeds[name], runs, strict=True)
+        if view in result.views
+    ]
+    return pd.DataFrame(lines)
+
+
+def mean_curves(results: dict[str, list[MethodResult]]) -> dict[str, dict[str, list[float]]]:
+    """For each view, each row's CMC curve as the mean over its seeds."""
+    return {
+        view: {
+            name: np.mean([cmc(run.views[view]) for run in runs], axis=0).tolist()
+            for name, runs in results.items()
+            if view in runs[0].views
+        }
+        for view in _views(results)
+    }
+
+
+def _views(results: dict[str, list[MethodResult]]) -> list[str]:
+    return list(dict.fromkeys(["plain", *(v for runs in results.values() for v in runs[0].views)]))
 
 
 def study_text(study: Study, scores: Scores, notes: list[str]) -> str:
@@ -49,6 +85,9 @@ def study_text(study: Study, scores: Scores, notes: list[str]) -> str:
         )
     reference = study.reference or next(iter(scores))
     headers = ["", *COMPARED, "paper's", *(f"{score} against {reference}" for score in COMPARED)]
+    if not any(map(study.published, scores)):
+        for line in (headers, *rows):
+            del line[1 + len(COMPARED)]
     return "\n\n".join([f"# {study.title}", table(rows, headers, "github"), " ".join(notes)]) + "\n"
 
 
@@ -65,9 +104,15 @@ def conditions(
         notes.append(f"**The paper used {study.dataset}; this is {dataset}.**")
     if study.recipe not in (None, settings.recipe):
         notes.append(f"**The paper's recipe is `{study.recipe}`; this is `{settings.recipe}`.**")
-    deep = ("network", "loss", "augment", "train")
+    deep = ("network", "loss", "augment", "train", "custom")
     sections = deep if study.method == NETWORK else ("lomo", *settings.learners)
-    own = [f"{k}={v}" for k, v in changes.items() if v is not None and k.split(".")[0] in sections]
+    by_row = [study.changes(row, settings.dataset.name) for row in study.all_rows().values()]
+    own = [
+        f"{key}={value}"
+        for key, value in changes.items()
+        if value is not None and key.split(".")[0] in sections
+        if any(key not in {*row, *without_effect(resolve(changes | row))} for row in by_row)
+    ]
     if own:
         notes.append(f"The workspace also sets {', '.join(own)}.")
     return notes

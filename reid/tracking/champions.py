@@ -4,8 +4,9 @@ A version is one set of weights, and its decision is made once. All else that ha
 to its tags.
 """
 
+import re
+import tempfile
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,30 +16,60 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from reid.errors import ReidError
 from reid.models.card import ModelCard
+from reid.models.onnx_folder import save_onnx_folder
+from reid.tracking import succession
 from reid.tracking.logged_models import MODEL, MODEL_DIGEST, log_model
-from reid.tracking.runs import WORKSPACE, Run, open_run, run_name
-from reid.tracking.store import Store
+from reid.tracking.runs import WORKSPACE, Run, open_run
+from reid.tracking.store import BY_HAND, Store
+from reid.tracking.succession import Change
 from reid.tracking.uris import ALIAS, CHAMPION, NAME, ROLLED_BACK, model_folder, pinned, version_uri
 
-# A version that was ever champion carries this tag: the version that it replaced, or "none".
-REPLACED = "reid.replaced"
-DIGEST, DECISION, BY_HAND = "reid.digest", "decision", "reid.promoted_by_hand"
-# On the registered model, after a rollback: why nights promote nothing.
-HOLD = "reid.hold"
+DIGEST, DECISION = "reid.digest", "decision"
+# The first paragraph of a version's description, which says how it stands now.
+STANDING = re.compile(r"\A\*\*(Champion|No longer champion)\.\*\*.*\n*")
+GATE = "The gate's decision: "
+GATE_LINE = re.compile(rf"\A{GATE}.*\n*")
 
 
 class Registry:
     def __init__(self, store: Store) -> None:
         self.store, self.client = store, store.client
-        self._alias_lock = FileLock(store.workspace.shared("champion.lock"))
+        self.lock = FileLock(store.workspace.shared("champion.lock"))
 
     def champion(self) -> int | None:
-        model = self._registered()
-        return int(model.aliases[ALIAS]) if model and ALIAS in model.aliases else None
+        return _champion_of(self._registered())
 
-    def hold(self) -> str | None:
-        model = self._registered()
-        return model.tags.get(HOLD) if model else None
+    def history(self) -> list[Change]:
+        """It ends with today's champion: a move of the alias in MLflow is added when first seen."""
+        with self.lock:
+            if not (model := self._registered()):
+                return []
+            history, champion = succession.changes_in(model.tags), _champion_of(model)
+            if champion and not history:
+                held = model.tags.get(succession.HOLD)
+                for change in succession.from_release_0_3(self.versions(), champion, held):
+                    self._record(history, change)
+            if champion != (last := history[-1].version if history else None):
+                self._record(history, Change("alias", champion, last))
+            return history
+
+    def ever_champions(self) -> set[int]:
+        earlier = {int(v.version) for v in self.versions() if succession.REPLACED in v.tags}
+        return earlier | {change.version for change in self.history() if change.version}
+
+    def description(self, version: int) -> str:
+        """The gate's decision and any notes, without the version's standing."""
+        return STANDING.sub("", self.client.get_model_version(NAME, str(version)).description or "")
+
+    def describe_decision(self, version: int, text: str) -> None:
+        """In place of an earlier one, which was made with no gate people."""
+        whole = self.client.get_model_version(NAME, str(version)).description or ""
+        standing, notes = STANDING.match(whole), GATE_LINE.sub("", STANDING.sub("", whole))
+        self._describe(version, standing[0] if standing else "", f"{GATE}{text}", notes)
+
+    def _describe(self, version: int, *paragraphs: str) -> None:
+        text = "\n\n".join(filter(None, map(str.strip, paragraphs)))
+        self.client.update_model_version(NAME, str(version), text)
 
     def versions(self) -> list[ModelVersion]:
         found = self.client.search_model_versions(f"name = '{NAME}'")
@@ -72,53 +103,59 @@ class Registry:
     def tag(self, version: int | str, name: str, value: str) -> None:
         self.client.set_model_version_tag(NAME, str(version), name, value)
 
-    def promote(self, version: int) -> None:
-        with self._alias_lock:
-            if (current := self.champion()) != version:
-                self.tag(version, REPLACED, str(current or "none"))
-                self.client.set_registered_model_alias(NAME, ALIAS, str(version))
+    def promote(self, version: int, cause: succession.Cause) -> None:
+        with self.lock:
+            history = self.history()
+            previous = history[-1].version if history else None
+            self.client.set_registered_model_alias(NAME, ALIAS, str(version))
+            self._record(history, Change(cause, version, previous))
 
     def promote_by_hand(self, model: str) -> int:
-        """Make a version, a URI or a model folder the champion, and end a rollback's hold."""
-        with model_folder(self.store, version_uri(model) if model.isdecimal() else model) as folder:
+        """Make a version, a URI, a model folder or an ONNX file the champion. That ends a hold."""
+        with model_folder(self.store, model) as folder, tempfile.TemporaryDirectory() as scratch:
+            if folder.suffix.lower() == ".onnx":
+                folder = save_onnx_folder(folder, Path(scratch, "onnx"))
             card = ModelCard.read(folder)
             card.require_weights(folder)
             if known := self.version_of(card.digest):
                 version = int(known.version)
+            elif maker := self._run_that_made(card.digest):
+                version = self.register(maker, folder)
             else:
-                name = run_name(card.kind, card.digest)
-                with open_run(self.store, card.digest, name, "by hand") as run:
+                with open_run(self.store, card.digest, Path(model).name, BY_HAND) as run:
                     version = self.register(run.id, folder)
-        self.tag(version, BY_HAND, _now())
-        self.promote(version)
-        if self.hold():
-            self.client.delete_registered_model_tag(NAME, HOLD)
+        self.promote(version, "hand")
         return version
 
-    def roll_back(self) -> tuple[str, str]:
-        """Give the title back to the version that the champion replaced, and hold it there."""
-        current = pinned(self.store, CHAMPION).rpartition("/")[2]
-        with self._alias_lock:
-            previous = self.client.get_model_version(NAME, current).tags.get(REPLACED, "none")
-            if previous == "none":
+    def roll_back(self) -> tuple[int, int]:
+        """Give the title back, and hold it there. Returns the new champion and the old one."""
+        current = int(pinned(self.store, CHAMPION).rpartition("/")[2])
+        with self.lock:
+            if not (previous := succession.predecessor(self.history())):
                 raise ReidError(
                     f"Version {current} replaced no champion, so there is none to go back to."
                 )
-            reason = f"Version {current} was rolled back at {_now()}"
-            self.client.set_registered_model_tag(NAME, HOLD, reason)
-            self.tag(current, ROLLED_BACK, _now())
+            try:
+                with model_folder(self.store, version_uri(previous)) as folder:
+                    ModelCard.read(folder).require_weights(folder)
+            except ReidError as error:
+                raise ReidError(
+                    f"Version {previous} cannot be brought back, so {current} stays champion. "
+                    f"Choose another with `reid promote`. {error}"
+                ) from error
+            self.promote(previous, "rollback")
+            self.tag(current, ROLLED_BACK, succession.now())
             self.store.workspace.shared(ROLLED_BACK).touch()
-            self.client.set_registered_model_alias(NAME, ALIAS, previous)
         return previous, current
 
     def prune(self, keep: int) -> None:
         """Delete this workspace's older challengers. Their runs, with the figures, stay."""
         aliased = set(map(int, self.client.get_registered_model(NAME).aliases.values()))
+        kept = aliased | self.ever_champions()
         losers = [
             version
             for version in self.versions()
-            if REPLACED not in version.tags
-            and int(version.version) not in aliased
+            if int(version.version) not in kept
             and version.tags.get(WORKSPACE) == self.store.workspace.id
         ]
         for version in losers[:-keep]:
@@ -133,6 +170,23 @@ class Registry:
             self._delete_logged(run.id, tags[MODEL])
             run.tag(MODEL, str(version.source))
 
+    def _record(self, history: list[Change], change: Change) -> None:
+        self.client.set_registered_model_tag(NAME, *change.as_tag(len(history)))
+        history.append(change)
+        ending = "rolled back" if change.cause == "rollback" else "replaced"
+        standings = {
+            change.previous: f"**No longer champion.** It was {ending} at {change.time}.",
+            change.version: f"**Champion.** {change.reason}",
+        }
+        for version in filter(None, standings):
+            with suppress(MlflowException):  # Somebody may have deleted it.
+                self._describe(version, standings[version], self.description(version))
+
+    def _run_that_made(self, digest: str) -> str | None:
+        experiments = [found.experiment_id for found in self.client.search_experiments()]
+        runs = self.client.search_runs(experiments, f"tags.`{MODEL_DIGEST}` = '{digest}'")
+        return runs[-1].info.run_id if runs else None
+
     def _delete_logged(self, run_id: str, source: str) -> None:
         with suppress(MlflowException):  # Somebody may have deleted these by hand.
             self.client.delete_tag(run_id, MODEL_DIGEST)
@@ -145,5 +199,5 @@ class Registry:
         return next(iter(self.client.search_registered_models(f"name = '{NAME}'")), None)
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def _champion_of(model: RegisteredModel | None) -> int | None:
+    return int(model.aliases[ALIAS]) if model and ALIAS in model.aliases else None

@@ -1,16 +1,17 @@
 """The end of a night: register the challenger, judge it, and record the decision."""
 
 from reid.data.splits import MIN_PEOPLE, Split
-from reid.evaluation.gate import Decision, decide
+from reid.evaluation.gate import GateResult, against_champion, as_first_champion
 from reid.evaluation.results import MethodResult
 from reid.models.card import ModelCard
 from reid.settings.schema import NETWORK, Settings
 from reid.storage.files import atomic, link_folder
-from reid.tracking.champions import BY_HAND, DECISION, Registry
+from reid.tracking.champions import DECISION, Registry
 from reid.tracking.rescoring import TooFewPeopleError, embed_unseen
 from reid.tracking.runs import Run
 from reid.tracking.store import Store
-from reid.tracking.uris import NAME, version_uri
+from reid.tracking.succession import hold
+from reid.tracking.uris import LOMO, version_uri
 from reid.workspace.paths import Workspace
 
 NO_GATE = (
@@ -19,51 +20,55 @@ NO_GATE = (
 )
 
 
-def judge(night: Workspace, settings: Settings) -> tuple[int, Decision | None]:
-    """The challenger's version and the decision, which is None if these weights have had one."""
+def judge(night: Workspace, settings: Settings) -> tuple[int, GateResult | None]:
+    """The challenger's version and the result, which is None if these weights have had one."""
     registry, folder = Registry(Store(night)), night.model(NETWORK)
-    champion, known = registry.champion(), registry.version_of(ModelCard.read(folder).digest)
+    history, known = registry.history(), registry.version_of(ModelCard.read(folder).digest)
+    champion = history[-1].version if history else None
     run = Run(registry.store, MethodResult.read(night.scores(NETWORK)).run_id)
     if known:
         registry.drop_copy(run, known)
-    if known and {DECISION, BY_HAND} & known.tags.keys():
-        return int(known.version), None
-    if known and int(known.version) == champion:  # A night was stopped just after promoting it.
-        registry.tag(champion, DECISION, "promoted")
-        return champion, None
+        if DECISION in known.tags or int(known.version) in registry.ever_champions():
+            return int(known.version), None
 
-    decision = _gate(night, champion, settings)
+    result = _gate(night, champion, settings)
     before = f"The champion was version {champion}." if champion else "There was no champion."
-    reason = f"{decision.reason} {before}"
-    if hold := registry.hold():
-        reason += f" {hold}, so nothing is promoted until `reid promote`."
-    promote = decision.promote and not hold
-
-    version, outcome = registry.register(run.id, folder), "promoted" if promote else "not promoted"
-    run.log_metrics({f"gate/{name}": value for name, value in decision.figures.items()})
-    run.tag(DECISION, outcome)
-    registry.client.update_model_version(NAME, str(version), reason)
-    if promote:
-        _keep_data(night, version)
-        registry.promote(version)
-    if decision.figures:  # Otherwise these weights may still be judged, once there are people.
+    reason, version = f"{result.reason} {before}", registry.register(run.id, folder)
+    with registry.lock:
+        overtaken = registry.history() != history
+        if overtaken:
+            reason += " A champion was chosen by hand while the gate ran, and that choice stands."
+        elif held := hold(history):
+            reason += f" {held}, so nothing is promoted until `reid promote`."
+        promote = result.promote and not overtaken and not hold(history)
+        outcome = "promoted" if promote else "not promoted"
+        run.log_metrics({f"gate/{name}": value for name, value in result.figures.items()})
+        run.tag(DECISION, outcome)
+        registry.describe_decision(version, f"{outcome}. {reason}")
+        if promote:
+            _keep_data(night, version)
+            registry.promote(version, "gate")
+    if result.figures and not overtaken:  # Otherwise these weights may still be judged.
         registry.tag(version, DECISION, outcome)
-    return version, Decision(promote, reason, decision.figures)
+    return version, GateResult(promote, reason, result.figures)
 
 
-def _gate(night: Workspace, champion: int | None, settings: Settings) -> Decision:
+def _gate(night: Workspace, champion: int | None, settings: Settings) -> GateResult:
     if Split.read(night.splits).people_with_a_match(["gate"]) < MIN_PEOPLE:
-        return Decision(False, NO_GATE, {})
-    models = [str(night.model(NETWORK)), *([version_uri(champion)] if champion else [])]
+        return GateResult(False, NO_GATE, {})
+    models = [str(night.model(NETWORK)), version_uri(champion) if champion else LOMO]
     try:
-        tables, left_out = embed_unseen(models, night, settings.train.device)
+        (ours, theirs), left_out = embed_unseen(models, night, settings.train.device)
     except TooFewPeopleError as error:
-        return Decision(False, str(error), {})
-    decision = decide(tables[0], tables[1] if champion else None, settings.nightly.floor)
-    reason = decision.reason
+        return GateResult(False, str(error), {})
+    if champion:
+        result = against_champion(ours, theirs)
+    else:
+        result = as_first_champion(ours, theirs, settings.nightly.floor)
+    reason = result.reason
     if left_out:
         reason += f" Left out, because a model has trained on them: {left_out} gate people."
-    return Decision(decision.promote, reason, {**decision.figures, "people_left_out": left_out})
+    return GateResult(result.promote, reason, {**result.figures, "people_left_out": left_out})
 
 
 def _keep_data(night: Workspace, version: int) -> None:

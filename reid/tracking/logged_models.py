@@ -16,6 +16,7 @@ from reid.tracking.runs import Run
 MODEL, MODEL_DIGEST = "reid.model", "reid.model.digest"
 LIBRARY = Path(__file__).parents[1]
 REQUIREMENTS = "mlflow numpy pandas pillow pydantic safetensors scipy numba timm torch torchvision"
+ONNX_REQUIREMENTS = "mlflow numpy pandas pillow pydantic scipy onnxruntime"
 
 
 def log_model(run: Run, folder: Path) -> str:
@@ -23,6 +24,7 @@ def log_model(run: Run, folder: Path) -> str:
     card, tags = ModelCard.read(folder), run.tags
     if tags.get(MODEL_DIGEST) == card.digest:
         return tags[MODEL]
+    needed = ONNX_REQUIREMENTS if card.kind == "onnx" else REQUIREMENTS
     info = run.store.client.get_run(run.id).info
     mlflow.set_tracking_uri(run.store.uri)
     # An input example would put a picture of somebody in the store.
@@ -35,9 +37,9 @@ def log_model(run: Run, folder: Path) -> str:
             name=folder.name,
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(first_trial)},
-            code_paths=[str(library), *map(str, _own_backbones(folder))],
+            code_paths=[str(library), *map(str, _own_code(folder))],
             signature=mlflow.models.ModelSignature(inputs=Schema([ColSpec("binary", "image")])),
-            pip_requirements=[f"{n}=={version(n).split('+')[0]}" for n in REQUIREMENTS.split()],
+            pip_requirements=[f"{n}=={version(n).split('+')[0]}" for n in needed.split()],
         )
         mlflow.set_tags({MODEL: logged.model_uri, MODEL_DIGEST: card.digest})
     if info.end_time:  # Leaving `start_run` has ended the run anew, just now.
@@ -45,8 +47,8 @@ def log_model(run: Run, folder: Path) -> str:
     return str(logged.model_uri)
 
 
-def _own_backbones(folder: Path) -> set[Path]:
-    """The source of each backbone function of the user's that the model needs."""
+def _own_code(folder: Path) -> set[Path]:
+    """The source of each function of the user's that the model needs."""
     cards = [ModelCard.read(file.parent) for file in folder.rglob(CARD)]
-    names = [card.settings.get("backbone", "") for card in cards]
+    names = [card.settings.get(part, "") for card in cards for part in ("backbone", "pooling")]
     return {source_of(name) for name in names if names_a_function(name)}

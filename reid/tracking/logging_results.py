@@ -29,13 +29,13 @@ def log_result(run: Run, result: MethodResult, split: Split, model: Path) -> Non
     log_model(run, model)
 
 
-def log_report(run: Run, page: str, whole_report: Path) -> None:
+def log_report(run: Run, page: str) -> None:
     """`page` must show nobody, because a store may be shared with people who may not see them."""
     info = run.store.client.get_run(run.id).info
     run.log_text(page, "report.html")
     run.describe(
         f"[Open this run's report](#/experiments/{info.experiment_id}/runs/{run.id}/artifacts/"
-        f"report.html). The copy with pictures of people was written to `{whole_report}`."
+        "report.html), which shows no pictures of people."
     )
 
 

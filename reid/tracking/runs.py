@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 KEY, WORKSPACE, SECONDS = "reid.key", "reid.workspace", "reid.seconds"
+NOTE, RUN_NAME = "mlflow.note.content", "mlflow.runName"
+LONGEST_NAME, NAMES_COMPARED = 120, 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ class Run:
         self.store.client.set_tag(self.id, name, value)
 
     def describe(self, markdown: str) -> None:
-        self.tag("mlflow.note.content", markdown)
+        """Only a run that has no description yet, since users write their notes there."""
+        if NOTE not in self.tags:
+            self.tag(NOTE, markdown)
 
     def log_params(self, params: Mapping[str, Any]) -> None:
         """MLflow refuses to change a parameter, so those that the run has are left alone."""
@@ -78,23 +82,31 @@ class Run:
 def method_run(
     store: Store, key: str, method: str, label: str, protocol: Protocol
 ) -> Iterator[Run]:
-    with open_run(store, key, run_name(label, key), protocol.label) as run:
+    with open_run(store, key, label, protocol.label) as run:
         run.log_params({"method": method, "dataset": protocol.dataset, "protocol": protocol.name})
         yield run
 
 
-def run_name(label: str, key: str) -> str:
-    return f"{label} #{key[:4]}"
+def run_name(label: str, key: str, others: Sequence[str]) -> str:
+    """MLflow's list shows only how a name begins, so what `others` do not share comes first."""
+    words = label.split()
+    alike = [set(name.split()) for name in others if words[0] in name.split()]
+    shared = {word: sum(word in other for other in alike) for word in words if "=" in word}
+    telling = sorted((word for word in shared if shared[word] < len(alike)), key=shared.__getitem__)
+    name = " ".join([*telling, *(word for word in words if word not in telling)])
+    return f"{name[:LONGEST_NAME]} #{key[:4]}"
 
 
 @contextmanager
-def open_run(store: Store, key: str, name: str, experiment: str) -> Iterator[Run]:
+def open_run(store: Store, key: str, label: str, experiment: str) -> Iterator[Run]:
     """Several stages work on one run. Its duration is the sum of their times, without the waits."""
     client, experiment_id = store.client, store.experiment(experiment)
     found = client.search_runs([experiment_id], f"tags.`{KEY}` = '{key}'", max_results=1)
     if found:
         stored = found[0]
     else:
+        latest = client.search_runs([experiment_id], max_results=NAMES_COMPARED)
+        name = run_name(label, key, [other.info.run_name for other in latest])
         stored = client.create_run(experiment_id, tags={KEY: key, **_origin(store)}, run_name=name)
     run, started, status = Run(store, stored.info.run_id), time.monotonic(), "KILLED"
     client.update_run(run.id, "RUNNING")

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 SQLITE = "sqlite:///"
+# The experiment of models that were promoted from outside the pipeline. Their runs are empty.
+BY_HAND = "by hand"
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,18 @@ class Store:
 
     @property
     def database(self) -> Path:
-        return self.workspace.home / "mlflow.db"
+        return self.workspace.origin / "mlflow.db"
 
     @property
     def artifacts(self) -> Path:
-        return self.workspace.home / "mlruns"
+        return self.workspace.origin / "mlruns"
 
     @property
     def uri(self) -> str:
         """A relative SQLite path is anchored, so that it means the same in a child workspace."""
         uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{self.database.name}"
         if uri.startswith(SQLITE):
-            return f"{SQLITE}{self.workspace.home / uri.removeprefix(SQLITE)}"
+            return f"{SQLITE}{self.workspace.origin / uri.removeprefix(SQLITE)}"
         return uri
 
     @property
@@ -54,10 +56,13 @@ class Store:
     def client(self) -> "MlflowClient":
         return _connect(self, self.uri)
 
+    def shared(self, name: str) -> Path:
+        return Workspace(self.workspace.origin).shared(name)
+
     def experiment(self, name: str) -> str:
         """The id of the experiment, which is created if need be."""
         client = self.client
-        with FileLock(self.workspace.shared("experiments.lock")):
+        with FileLock(self.shared("experiments.lock")):
             if found := client.get_experiment_by_name(name):
                 if found.lifecycle_stage != "deleted":
                     return str(found.experiment_id)
@@ -71,7 +76,8 @@ class Store:
 
     def runs_page(self, server: str) -> str:
         """The address of the latest run's experiment. The server's own opens on a page for LLMs."""
-        experiments = [found.experiment_id for found in self.client.search_experiments()]
+        found = self.client.search_experiments()
+        experiments = [one.experiment_id for one in found if one.name != BY_HAND]
         latest = self.client.search_runs(experiments, max_results=1)
         page = f"/{latest[0].info.experiment_id}/runs" if latest else ""
         return f"{server.rstrip('/')}/#/experiments{page}?workflowType=machine_learning"
@@ -85,10 +91,10 @@ def _connect(store: Store, uri: str) -> "MlflowClient":
     if store.is_local:
         # Two processes that create the store at once both crash, and so would a store whose
         # creation was cut short.
-        with FileLock(store.workspace.shared("mlflow.lock")):
+        with FileLock(store.shared("mlflow.lock")):
             if not store.database.exists():
                 _create(store)
-            follow_move(store.database, store.artifacts, store.workspace.shared("artifacts.json"))
+            follow_move(store.database, store.artifacts, store.shared("artifacts.json"))
     try:
         return MlflowClient(uri)
     except MlflowException as error:

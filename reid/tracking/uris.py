@@ -1,4 +1,4 @@
-"""Models by name: "lomo", a folder, an ONNX file or an MLflow URI."""
+"""Models by name: "lomo", a folder, an ONNX file, a version's number or an MLflow URI."""
 
 import logging
 import re
@@ -62,6 +62,7 @@ def named_model(
 
 def pinned(store: Store, model: str) -> str:
     """A name that means the same model from any folder, and after the next promotion."""
+    model = _spelt_out(store, model)
     if not names_a_uri(model):
         return str(_path(store, model).resolve())
     with _mlflow_errors(store, model):
@@ -86,6 +87,7 @@ def warn_if_rolled_back(store: Store, model: str) -> None:
 @contextmanager
 def model_folder(store: Store, model: str) -> Iterator[Path]:
     """The model's folder. That of an MLflow URI is a copy, which lasts as long as the context."""
+    model = _spelt_out(store, model)
     if not names_a_uri(model):
         yield _path(store, model)
         return
@@ -103,8 +105,13 @@ def model_folder(store: Store, model: str) -> Iterator[Path]:
         yield Path(root, "artifacts", "model")
 
 
+def _spelt_out(store: Store, model: str) -> str:
+    """A number is a registered version, unless a folder has that name."""
+    return version_uri(model) if model.isdecimal() and not _path(store, model).exists() else model
+
+
 def _path(store: Store, model: str) -> Path:
-    return store.workspace.home / Path(model).expanduser()
+    return store.workspace.origin / Path(model).expanduser()
 
 
 @contextmanager

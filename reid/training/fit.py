@@ -11,6 +11,7 @@ from reid.arrays import Pixels
 from reid.data.images import Size, decode_all
 from reid.data.listing import Reader
 from reid.data.tracks import Pairs, Tracks, require_people
+from reid.errors import ReidError
 from reid.models.card import ModelCard
 from reid.models.deep.model import load_network, save_network
 from reid.models.deep.network import TwoBranch
@@ -18,6 +19,7 @@ from reid.models.deep.weights import new_network
 from reid.models.embedding import in_chunks
 from reid.models.trained_on import TrainedOn
 from reid.settings.training import Training
+from reid.settings.user_code import settings_taken
 from reid.training.distributed.training import train_in_processes
 from reid.training.loop import AfterEpoch, History, train
 from reid.training.objectives import Supervision
@@ -76,11 +78,15 @@ def fit(
         network, seen = load_network(start), TrainedOn.read(start)
     else:
         network, seen = new_network(training), TrainedOn()
+    _require_custom_used(training)
     if not s.epochs:
         return Fitted(network, [], seen)
 
     known: Supervision = pd.factorize(rows.person_id, sort=True)[0]
-    if rows.person_id.isna().any() or training.loss.classifier == "proxies":
+    unlabelled = rows.person_id.isna().any()
+    if training.loss.objective and unlabelled:
+        raise ReidError("loss.objective needs every training image to have a person. Unset it.")
+    if unlabelled or (training.loss.classifier == "proxies" and not training.loss.objective):
         known = Tracks.of(rows, examples.different)
     work.mkdir(parents=True, exist_ok=True)
     pixel_file, checkpoint = work / "pixels.npy", work / "checkpoint.safetensors"
@@ -94,6 +100,16 @@ def fit(
         )
     pixel_file.unlink()
     return Fitted(network, history, seen | TrainedOn.of(rows, examples.dataset, examples.places))
+
+
+def _require_custom_used(training: Training) -> None:
+    """A misspelt name would leave the function with its default, and a sweep with equal rows."""
+    functions = training.own_functions
+    taken = {name for function in functions for name in settings_taken(function, training.custom)}
+    if functions and (unused := sorted(training.custom.keys() - taken)):
+        raise ReidError(
+            f"custom.{unused[0]} is no parameter of {' or '.join(functions)}. Rename or remove it."
+        )
 
 
 def _decode_once(examples: Examples, size: Size, path: Path) -> Pixels:

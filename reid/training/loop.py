@@ -25,7 +25,7 @@ from reid.training.checkpoint import Checkpoints, History, Position, load_checkp
 from reid.training.distributed.world import ONE_PROCESS, World
 from reid.training.objectives import Supervision, new_objective
 from reid.training.optimizer import Updater
-from reid.training.sampler import epoch_batches, steps_per_epoch
+from reid.training.sampler import find_sampler, steps_per_epoch
 from reid.training.step import Step
 
 log = logging.getLogger(__name__)
@@ -66,6 +66,7 @@ def train(
 
     images, history = _place(pixels, device), at.history
     steps = steps_per_epoch(len(pixels), s.people_per_batch, s.images_per_person)
+    sampler = find_sampler(s.sampler, training.custom)
     pace = schedules.Pace(s.epochs * steps, s.budget_minutes, at.done)
     progress = Progress("training", 1, schedules.work_done(s, pace.done))
     while s.epochs and pace.done < 1:
@@ -79,7 +80,7 @@ def train(
             objective.start_epoch(pace.done, embed, linking_rng)
             world.follow_first(objective)  # Rounding can make each process link other tracks.
         groups, image_targets = objective.epoch()
-        batches = epoch_batches(groups, s.people_per_batch, s.images_per_person, rng)
+        batches = sampler(groups, s.people_per_batch, s.images_per_person, rng)
         draws = torch.from_numpy(rng.random((*batches.shape, DRAWS), np.float32))
         draws = world.share(draws).to(device)
         positions = world.share(torch.from_numpy(batches)).to(images.device)
@@ -120,7 +121,7 @@ def train(
         last = pace.done >= 1 or time.monotonic() + seconds > pause_at
         if last or not s.checkpoint_minutes or checkpoints.due():
             checkpoints.save(at)
-        log.info("epoch %d: loss %.2f, %s", epoch + 1, row["loss"], _in_words(row))
+        log.info("epoch %d: %s", epoch + 1, _in_words(row))
         after_epoch(history, groups)
         if last:
             break
@@ -133,7 +134,7 @@ def _new_step(
     s = training.train
     torch.manual_seed(training.seed)
     torch.backends.cudnn.benchmark = True
-    objective = new_objective(known, training.loss, network.heads, network.dim)
+    objective = new_objective(known, training, network.heads, network.dim)
     step = Step(network, objective, training.augment, choose_precision(device, s.precision), world)
     step.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     network.freeze(s.frozen_layers)
@@ -170,9 +171,12 @@ def _place(pixels: Pixels, device: torch.device) -> Tensor:
 
 
 def _in_words(row: dict[str, float]) -> str:
+    words = f"loss {row['loss']:.2f}"
     if "accuracy" in row:
-        return f"{row['accuracy']:.0%} right"
-    return f"{row['linked']:.0%} of images linked to another camera"
+        words += f", {row['accuracy']:.0%} right"
+    if "linked" in row:
+        words += f", {row['linked']:.0%} of images linked to another camera"
+    return words
 
 
 def _require_health(row: dict[str, float], epoch: int) -> None:

@@ -5,11 +5,13 @@ browser says where a request comes from, and pages cannot forge that. Programs d
 """
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from reid.web.access import PAGES, response_instead
+
 MOST_UPLOAD_BYTES = 32 * 2**20
-PAGES = ("/", "/review")
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -21,8 +23,8 @@ HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self.app, self.token = app, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -34,6 +36,8 @@ class Guard:
         if scope["type"] == "http" and (refusal := _refusal(scope)):
             status, reason = refusal
             app = JSONResponse({"error": reason}, status)
+        elif scope["type"] == "http":
+            app = response_instead(Request(scope), self.token) or app
         await app(scope, receive, send_with_headers)
 
 

@@ -1,17 +1,21 @@
 """The JSON behind the review page."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Cookie, Response
 from pydantic import BaseModel
 
-from reid.people.decisions import Verdict
+from reid.data.images import as_jpeg, open_image
+from reid.people.decisions import Choice
 from reid.review.queue import ReviewQueue
-from reid.web.search_routes import as_jpeg
+from reid.web.access import REVIEWER
+
+# Programs have no such cookie, and count as one reviewer.
+Reviewer = Annotated[str, Cookie(alias=REVIEWER, pattern="^[0-9a-f]{0,32}$")]
 
 
 class Answered(BaseModel):
-    verdict: Verdict
+    verdict: Choice
     first: str
     second: str
     alone: bool = False
@@ -21,22 +25,23 @@ def review_routes(queue: ReviewQueue) -> APIRouter:
     router = APIRouter(prefix="/api/review")
 
     @router.get("")
-    def next_question(kind: Literal["likely", "doubtful", "mistakes"] = "likely") -> dict[str, Any]:
-        return queue.next_question(kind)
+    def next_question(
+        kind: Literal["likely", "doubtful", "mistakes"] = "likely", reviewer: Reviewer = ""
+    ) -> dict[str, Any]:
+        return queue.next_question(kind, reviewer)
 
     @router.post("/decisions")
-    def decide(answered: Answered) -> dict[str, str]:
-        return {
-            "id": queue.decide(answered.verdict, answered.first, answered.second, answered.alone)
-        }
+    def decide(answer: Answered, reviewer: Reviewer = "") -> dict[str, str]:
+        made = queue.decide(answer.verdict, answer.first, answer.second, answer.alone, reviewer)
+        return {"id": made}
 
     @router.delete("/decisions/{decision_id}")
-    def undo(decision_id: str) -> dict[str, str]:
-        queue.undo(decision_id)
+    def undo(decision_id: str, reviewer: Reviewer = "") -> dict[str, str]:
+        queue.undo(decision_id, reviewer)
         return {"undone": decision_id}
 
     @router.get("/picture")
     def picture(image: str) -> Response:
-        return as_jpeg(queue.picture(image))
+        return Response(as_jpeg(open_image(queue.picture(image))), media_type="image/jpeg")
 
     return router

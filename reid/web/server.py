@@ -15,12 +15,14 @@ from reid.errors import ReidError
 from reid.record.archive import Archive
 from reid.review.queue import ReviewQueue
 from reid.search.own_gallery import own_gallery, wanted_model
-from reid.web.following import ServedGallery
+from reid.search.query_pictures import WholeFrameError
 from reid.web.guard import Guard
 from reid.web.review_routes import review_routes
 from reid.web.search_routes import search_routes
+from reid.web.served_gallery import ServedGallery
 from reid.workspace.galleries import galleries_of
 from reid.workspace.paths import Workspace
+from reid.workspace.token import new_token, token_of
 
 HOST = "127.0.0.1"
 STATIC = Path(__file__).with_name("static")
@@ -43,20 +45,22 @@ def serve(workspace: Workspace, gallery: Path | None, port: int, device: str) ->
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     stopping, served = threading.Event(), None
+    token = token_of(workspace) if workspace.params.exists() else new_token()
     if gallery:
         served = ServedGallery(workspace, gallery.resolve(), device)
         threading.Thread(target=served.follow, args=(stopping,), daemon=True).start()
-        sys.stdout.write(f"Search {gallery.name}: http://{HOST}:{port}/\n")
-    sys.stdout.write(f"Review: http://{HOST}:{port}/review\nStop with Ctrl-C.\n")
+        sys.stdout.write(f"Search {gallery.name}: http://{HOST}:{port}/?token={token}\n")
+    sys.stdout.write(f"Review: http://{HOST}:{port}/review?token={token}\nStop with Ctrl-C.\n")
     sys.stdout.flush()
-    config = uvicorn.Config(application(served, ReviewQueue(workspace)), log_level="warning")
+    app = application(served, ReviewQueue(workspace), token)
+    config = uvicorn.Config(app, log_level="warning")
     try:
         uvicorn.Server(config).run([listener])
     finally:
         stopping.set()
 
 
-def application(served: ServedGallery | None, queue: ReviewQueue) -> Guard:
+def application(served: ServedGallery | None, queue: ReviewQueue, token: str) -> Guard:
     # FastAPI's own pages of documentation would load their scripts from outside.
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.include_router(search_routes(served))
@@ -76,11 +80,12 @@ def application(served: ServedGallery | None, queue: ReviewQueue) -> Guard:
         message = str(error)
         if message.startswith(("it ", "there ")):  # What is wrong with an image, as a clause.
             message = f"The picture cannot be read: {message}."
-        return JSONResponse({"error": message}, 400)
+        needs_box = isinstance(error, WholeFrameError)
+        return JSONResponse({"error": message, "needs_box": needs_box}, 400)
 
     @app.exception_handler(RequestValidationError)
     def refuse_values(request: Request, error: RequestValidationError) -> JSONResponse:
         faults = [f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors()]
         return JSONResponse({"error": " ".join(faults)}, 400)
 
-    return Guard(app)
+    return Guard(app, token)

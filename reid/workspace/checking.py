@@ -7,7 +7,7 @@ from reid.errors import ReidError
 from reid.settings.loading import read_changes, resolve
 from reid.settings.recipes import Changes
 from reid.settings.schema import Settings
-from reid.settings.user_code import import_from, names_a_function, source_of
+from reid.settings.user_code import import_from, source_of
 from reid.workspace.paths import Workspace
 
 
@@ -43,5 +43,5 @@ def _device(settings: Settings) -> None:
 
 
 def _own_code(settings: Settings) -> None:
-    for name in filter(names_a_function, (settings.network.backbone, settings.loss.metric)):
+    for name in settings.training.own_functions:
         source_of(name)

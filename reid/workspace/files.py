@@ -30,6 +30,7 @@ GITIGNORE = """\
 !/results/
 /results/*
 !/results/cmc.csv
+!/results/headline.json
 !/results/metrics.json
 !/results/studies/
 """
@@ -65,7 +66,7 @@ stages:
     always_changed: true
     deps: [plan, data/images, data/splits.parquet]
 params: [params.yaml]
-metrics: [results/metrics.json]
+metrics: [results/headline.json]
 plots:
   - results/cmc.csv: {title: CMC, x: rank, y: matched, template: flows/cmc-plot.json}
 """
@@ -88,6 +89,7 @@ RELEASED = {
     "7fda62a42f409f92a170ac440d3d01d80bcf5e487cd539d828d9502724e509e1": "dvc.yaml",
     "cae48f70bb7e9b95e0aca25fb1a48a6e208e1c1ba3529f0c476f6a69f6ee4a62": "dvc.yaml",
     "12193aa11c6f469104cf6460578aa4e8b57a123b45d2a8b92fd176f66746c267": ".gitignore",
+    "2f4ad8c2c30589fb26956f21032730f98e9fe7b5b9b23a70e698a001978c901d": ".gitignore",
 }
 
 

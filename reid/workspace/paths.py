@@ -29,6 +29,12 @@ class Workspace:
         return self.root.parents[1] if self.root.parent.name == STATE else self.root
 
     @property
+    def origin(self) -> Path:
+        """The home. In the copy that `dvc exp run --temp` or `--queue` makes, the original."""
+        before, is_copy, _ = self.home.as_posix().partition("/.dvc/tmp/exps/")
+        return Path(before) if is_copy else self.home
+
+    @property
     def night(self) -> "Workspace":
         return Workspace(self.home / STATE / "nightly")
 
@@ -113,7 +119,8 @@ class Workspace:
 
     @property
     def decision_logs(self) -> list[Path]:
-        return [Workspace(self.home).versioned_decisions, self.new_decisions]
+        logs = [Workspace(self.home).versioned_decisions, self.new_decisions]
+        return list(dict.fromkeys([*logs, Workspace(self.origin).new_decisions]))
 
     def with_newest_data(self) -> "Workspace":
         """This workspace or its night's, whichever has read the source last."""
@@ -139,6 +146,9 @@ class Workspace:
     def scores(self, method: str) -> Path:
         return self.root / "results/methods" / method
 
+    def target_scores(self, method: str) -> Path:
+        return self.root / "results/targets" / method
+
     @property
     def checkpoints(self) -> Path:
         return self.root / STATE / "checkpoints"
@@ -146,6 +156,11 @@ class Workspace:
     @property
     def metrics(self) -> Path:
         return self.root / "results/metrics.json"
+
+    @property
+    def headline(self) -> Path:
+        """Each method's mAP and rank-1 alone, so that DVC's tables fit on a screen."""
+        return self.root / "results/headline.json"
 
     @property
     def cmc(self) -> Path:

@@ -10,11 +10,13 @@ from reid.settings.loading import resolve
 
 def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", str(tmp_path / "no-compiler"))
-    changes = {**REHEARSAL, "network.height": 96}  # Two stripes do not divide its three rows.
+    changes = {**REHEARSAL, "network.stripes": 2}
     runs = Runs(market, tmp_path / "out", changes, None, True, 20, math.inf)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/strong-20").touch()  # It lies where that step makes its folder.
     assert runs.run(["strong", "paper"])
     strong, paper = runs.results().values()
-    assert "stripes" in strong["error"] and "done" not in strong
+    assert "FileExistsError" in strong["error"] and "done" not in strong
     assert "compile_error" in paper and "error" not in paper
     assert paper["scores"]["mAP"] > 0 and not paper["settings"]["train"]["compile"]
 

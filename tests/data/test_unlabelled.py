@@ -1,4 +1,4 @@
-"""Unlabelled rows in the split, hidden labels, and a reviewer's verdicts."""
+"""Unlabelled rows in the split, hidden labels, and a reviewer's decisions."""
 
 import shutil
 
@@ -90,7 +90,7 @@ def test_hidden_labels_leave_no_trace_of_the_training_people(crops, tmp_path, la
     assert split.can_score and not split.supports_the_baseline
 
 
-def test_verdicts_make_people_of_tracks_until_they_are_undone(crops, tmp_path):
+def test_decisions_make_people_of_tracks_until_they_are_undone(crops, tmp_path):
     manifest = saved(as_tracks(crops), tmp_path)
     image = references(split_of(manifest).rows.sort_values("image_id")).tolist()
     same, different = (

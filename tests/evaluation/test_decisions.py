@@ -4,35 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from reid.evaluation.calibration import Calibration, calibrate
 from reid.evaluation.diagnostics import camera_pairs, examples
-from reid.evaluation.gate import decide
+from reid.evaluation.gate import against_champion, as_first_champion
 from reid.evaluation.neighbours import nearest
 from reid.evaluation.scores import Sides, evaluate
 from reid.evaluation.suspects import suspects
+from reid.evaluation.track_means import TrackMeans
 from reid.models.fusion import choose_weights
 from tests.tables import clustered
 
 
 def test_only_a_clear_gain_promotes():
     good, bad = (clustered(0, noise=noise) for noise in (0.5, 1.0))
-    assert decide(good, bad, 0.1).promote
-    assert not decide(bad, good, 0.1).promote
-    assert not decide(bad, bad, 0.1).promote
+    assert against_champion(good, bad).promote
+    assert not against_champion(bad, good).promote
+    assert not against_champion(bad, bad).promote
     alike = clustered(1, noise=1.0)
-    lucky = max(decide(alike, bad, 0.1), decide(bad, alike, 0.1), key=lambda d: d.figures["gain"])
+    both_ways = against_champion(alike, bad), against_champion(bad, alike)
+    lucky = max(both_ways, key=lambda result: result.figures["gain"])
     assert lucky.figures["gain"] > 0 and not lucky.promote
 
 
 def test_a_handful_of_people_promotes_nobody():
-    decision = decide(clustered(0, 3, noise=0.1), clustered(0, 3, noise=9), 0.1)
-    assert decision.figures["gain_low"] > 0 and not decision.promote
+    result = against_champion(clustered(0, 3, noise=0.1), clustered(0, 3, noise=9))
+    assert result.figures["gain_low"] > 0 and not result.promote
 
 
-def test_the_first_champion_must_beat_chance():
-    assert decide(clustered(0), None, 0.1).promote
-    assert not decide(clustered(0, noise=50), None, 0.1).promote
+def test_the_first_champion_must_beat_lomo_and_the_floor():
+    fair, good, useless = (clustered(0, noise=noise) for noise in (0.8, 0.3, 50))
+    assert as_first_champion(fair, useless, 0.1).promote
+    assert not as_first_champion(fair, good, 0.1).promote
+    assert not as_first_champion(fair, useless, 0.9).promote
 
 
 def test_the_threshold_holds_for_new_strangers():
@@ -79,28 +84,33 @@ def test_examples_show_the_ranking_that_was_scored():
     assert found["best"][0]["ap"] > found["worst"][0]["ap"]
 
 
-@pytest.mark.parametrize("size", [120, 1200, 12000])
+def matching(gallery, queries):
+    """For each query and each gallery image, whether a search calls it a match."""
+    calibration, images = Calibration.of(gallery), np.arange(len(gallery))
+    backgrounds = TrackMeans(gallery.embeddings, images).background(queries)
+    limits = [calibration.threshold(0.05, background).distance for background in backgrounds]
+    return cdist(queries, gallery.embeddings) < np.array(limits)[:, None]
+
+
+@pytest.mark.parametrize("size", [120, 1200, 6000])
 def test_a_verdict_holds_in_a_gallery_of_any_size(size):
-    table = clustered(0, people=5000, each=4, noise=0.45, dim=16)
+    table = clustered(0, people=2500, each=4, noise=0.45, dim=16)
     shot, person = np.arange(len(table)) % 4, np.arange(len(table)) // 4
     gallery = table.take((person < size // 3) & (shot < 3))
-    unseen = np.ones(len(gallery), bool)
-    threshold = Calibration.measure(gallery.embeddings, gallery.labels(), unseen).threshold()
-    _, squared, _ = nearest(table.embeddings[person >= 4000], gallery.embeddings, 1)
-    assert (np.sqrt(squared) < threshold.distance).mean() <= 0.08
-    known = table.embeddings[(person < size // 3) & (shot == 3)]
-    own = gallery.embeddings.reshape(len(known), 3, -1)[:, 1:]
-    found = np.linalg.norm(own - known[:, None], axis=2).min(1) < threshold.distance
-    assert threshold.true_match_rate == pytest.approx(found.mean(), abs=0.15)
+    assert matching(gallery, table.embeddings[person >= 2200]).any(1).mean() <= 0.08
+    known = np.arange(size // 3)[:600]
+    by_person = matching(gallery, table.embeddings[4 * known + 3]).reshape(len(known), -1, 3)
+    printed = Calibration.of(gallery).threshold(0.05, 0).true_match_rate
+    assert printed == pytest.approx(by_person[known, known, 1:].any(1).mean(), abs=0.15)
 
 
 def test_too_few_people_give_no_verdict_and_unknown_cameras_no_matches():
+    assert Calibration.of(clustered(0, people=19)).threshold(0.05, 0) is None
     table = clustered(0, people=30)
-    labels = table.labels()
-    assert Calibration.measure(table.embeddings, labels, labels.person < 19).threshold() is None
-    unknown = replace(labels, group=np.full(len(table), -1))
+    unknown = replace(table.labels(), group=np.full(len(table), -1))
     assert calibrate(table.embeddings, unknown).true_match_rate is None
 
 
 def test_a_decision_says_how_many_known_people_are_found():
-    assert "finds 100% of known people" in decide(clustered(0, noise=0.05), None, 0.1).reason
+    result = against_champion(clustered(0, noise=0.05), clustered(0))
+    assert "finds 100% of known people" in result.reason

@@ -105,5 +105,4 @@ def test_scores_agree_with_torchreid(shared, view):
     table = FeatureTable.read(shared / "reference/market-features.parquet")
     wanted = json.loads((shared / "reference/market-features.json").read_text())[view]
     got = summarise(evaluate(table, rerank=view == "reranked"))
-    tolerance = 0.01 if view == "plain" else 0.2
-    assert {name: got[name] for name in wanted} == pytest.approx(wanted, abs=tolerance)
+    assert {name: got[name] for name in wanted} == pytest.approx(wanted, abs=0.001)

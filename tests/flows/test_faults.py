@@ -39,5 +39,6 @@ def test_a_second_run_is_refused_and_what_a_kill_does_to_dvcs_locks_is_mended(un
         os.truncate(lock := undisturbed / "flows/dvc.lock", lock.read_bytes().rindex(b"md5:") + 2)
         os.killpg(first.pid, signal.SIGKILL)
         wait_until(lambda: first.poll() and not undisturbed.processes(), 60)
-    again = undisturbed.run("dvc", "repro")
-    assert "two_branch" in again.stdout and "epoch" not in again.stderr
+    before = undisturbed.trainings()
+    assert "two_branch" in undisturbed.run("dvc", "repro").stdout
+    assert undisturbed.trainings() == before != {}

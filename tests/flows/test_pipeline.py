@@ -14,12 +14,13 @@ import pytest
 import requests
 from bs4 import BeautifulSoup
 
+from reid import api
 from reid.evaluation.scores import SCORES
 from reid.models.classic.model import LomoModel
-from tests.workspaces import ROOT, TINY, Workspace, free_port, run, wait_until
+from reid.workspace import paths
+from tests.workspaces import ROOT, TINY, Workspace, free_port, run, run_stages, wait_until
 
 METHODS = {"two_branch", "lomo_sltrl"}
-GRID = "rows: {shorter: {settings: {train.epochs: 1, methods.lomo: false}}}"
 LOAD = """
 import sys, mlflow, pandas
 model = mlflow.pyfunc.load_model(sys.argv[1])
@@ -65,10 +66,7 @@ def test_it_ends_with_the_scores_and_where_to_look(first):
     for method, scores in metrics.items():
         assert {*SCORES, "queries", "skipped", "trials", "reranked"} <= set(scores)
         assert f"{scores['mAP']:.1f}" in first.output.stdout
-        alone = json.loads(
-            first.run("reid", "evaluate", f"features/{method}.parquet", "--json").stdout
-        )
-        assert alone["mAP"] == scores["mAP"]
+        assert api.evaluate(first / f"features/{method}.parquet")["mAP"] == scores["mAP"]
     assert "results/report.html" in first.output.stdout and "Warning" not in first.output.stderr
 
 
@@ -120,6 +118,7 @@ def test_the_report_is_one_file_and_keeps_names_as_text(first):
     assert all(image["src"].startswith("data:image/") for image in page.select("img"))
     assert "Person <b>00" in page.text and "After k-reciprocal re-ranking" in page.text
     assert "8 test people" in page.text and "network.backbone: tiny" in page.text
+    assert page.select('img[alt="Activation maps"]') and "(LOMO), compared" in page.text
     assert "Search threshold" in page.text and "100.0–100.0" not in page.text
 
 
@@ -129,10 +128,8 @@ def test_git_takes_no_pictures_models_or_names(crops, space):
         (space / name).touch()
     space.run("git", "add", "-A")
     added = space.run("git", "diff", "--cached", "--name-only").stdout.split()
-    wanted = (
-        "dvc.lock flows/dvc.lock flows/dvc.yaml params.yaml results/cmc.csv results/metrics.json"
-    )
-    assert added == wanted.split()
+    results = [f"results/{name}" for name in ("cmc.csv", "headline.json", "metrics.json")]
+    assert added == ["dvc.lock", "flows/dvc.lock", "flows/dvc.yaml", "params.yaml", *results]
 
 
 def test_nothing_is_more_readable_than_the_source(first):
@@ -156,9 +153,19 @@ def test_an_experiment_on_sltrl_reruns_only_sltrl(space):
     [longer] = [r for r in space.runs() if "steps=40" in r.info.run_name]
     assert longer.data.tags["dvc_experiment"] == "longer"
     diff = json.loads(space.run("dvc", "metrics", "diff", "HEAD", "longer", "--json").stdout)
-    assert {key.split(".")[0] for key in diff["results/metrics.json"]} == {"lomo_sltrl"}
+    assert {key.split(".")[0] for key in diff["results/headline.json"]} == {"lomo_sltrl"}
+    columns = space.run("dvc", "exp", "show", "--csv").stdout.splitlines()[0].split(",")
+    print(columns)
+    assert {"lomo_sltrl.mAP", "sltrl.steps"} <= set(columns) and len(columns) < 50
     space.run("dvc", "plots", "show")
     assert "lomo_sltrl" in (space / "dvc_plots/index.html").read_text("utf-8")
+
+
+def test_an_experiment_in_a_temporary_copy_reaches_the_workspaces_mlflow(space):
+    committed(space).run("dvc", "exp", "run", "--temp", "-S", "sltrl.steps=20", "--name", "aside")
+    [aside] = [r for r in space.runs() if r.data.tags.get("dvc_experiment") == "aside"]
+    assert aside.info.run_name.startswith("steps=20 ") and aside.info.status == "FINISHED"
+    assert aside.info.artifact_uri.startswith(str(space / "mlruns")) and "mAP" in aside.data.metrics
 
 
 @pytest.fixture
@@ -180,8 +187,9 @@ def test_push_and_pull_give_a_clone_everything(space, without_source, tmp_path):
         space / "results/report.html"
     ).read_bytes()
     assert not (clone / "mlflow.db").exists() and not clone.run("git", "status", "-s").stdout
-    (clone / "grid.yaml").write_text(GRID)
-    assert "shorter" in clone.run("reid", "study", "grid.yaml").stdout
+    clone.set({"train.epochs": 1, "methods.lomo": False})
+    run_stages(paths.Workspace(clone.folder))
+    assert len(clone.json("models/two_branch/model.json")["history"]) == 1
 
 
 def test_one_branch_failing_keeps_the_other_and_fails(space):
@@ -189,13 +197,17 @@ def test_one_branch_failing_keeps_the_other_and_fails(space):
     assert "train did not finish: A batch needs 500 different people" in failed.stderr
     assert set(space.json("results/metrics.json")) == {"lomo_sltrl"}
     assert "two_branch did not finish" in (space / "results/report.html").read_text("utf-8")
-    assert "epoch" not in space.set({"train.people_per_batch": 8}).run("dvc", "repro").stderr
+    before = space.trainings()
+    space.set({"train.people_per_batch": 8}).run("dvc", "repro")
+    assert space.trainings() == before and set(space.json("results/metrics.json")) == METHODS
 
 
+@pytest.mark.slow
 def test_another_way_to_embed_keeps_the_weights_and_is_a_run_of_its_own(space):
     before = space.json("models/two_branch/model.json")
-    changes = {"network.mirror": False, "train.device": "cpu"}
-    assert "epoch" not in space.set(changes).run("dvc", "repro").stderr
+    trainings = space.trainings()
+    space.set({"network.mirror": False, "train.device": "cpu"}).run("dvc", "repro")
+    assert space.trainings() == trainings
     after = space.json("models/two_branch/model.json")
     assert not after["settings"]["mirror"] and after["digest"] != before["digest"]
     assert {r.data.params.get("network.mirror") for r in space.runs()} == {"True", "False", None}
@@ -209,7 +221,10 @@ def test_a_misspelt_setting_stops_before_any_work(space):
 
 
 def test_a_moved_workspace_loads_its_fused_model_in_a_clean_process(first, space, tmp_path):
-    space.set({"methods.fuse": sorted(METHODS)}).run("dvc", "repro")
+    note = (space.runs()[0].info.run_id, "mlflow.note.content", "Mine.")
+    space.mlflow().set_tag(*note)
+    run_stages(paths.Workspace(space.set({"methods.fuse": sorted(METHODS)}).folder))
+    assert space.mlflow().get_run(note[0]).data.tags[note[1]] == "Mine."
     metrics = space.json("results/metrics.json")
     assert metrics["fusion"]["mAP"] > min(metrics[method]["mAP"] for method in METHODS)
     [uri] = [r.data.tags["reid.model"] for r in space.runs() if r.data.params["method"] == "fusion"]
@@ -230,6 +245,14 @@ def test_the_ui_opens_on_the_runs_and_a_run_leads_to_its_report(space, page):
         wait_until(lambda: "Prefect:" in space.log.read_text() or server.poll() is not None)
         mlflow, prefect = re.findall(r"http://127\S+", space.log.read_text())
         wait_until(lambda: requests.get(f"{prefect}/api/health").ok)
+        experiments = f"{mlflow.partition('#')[0]}api/2.0/mlflow/experiments/get?experiment_id=1"
+        for method, url in (("GET", experiments), ("POST", f"{prefect}/api/flow_runs/filter")):
+            assert requests.request(method, url).status_code == 401
+            assert space.prefect().request(method, url).ok
+        assert space.token() in space.log.read_text()
+        login = {"username": "reid", "password": space.token()}
+        page = page.context.browser.new_page(http_credentials=login)
+        page.set_default_timeout(90_000)
         page.goto(mlflow)
         page.get_by_role("link", name="two_branch quick").first.click()
         with page.expect_popup() as opened:
@@ -246,6 +269,8 @@ def test_the_report_fits_a_narrow_window(first, page):
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto((first / "results/report.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    box = page.get_by_role("columnheader", name="mAP").first.bounding_box()
+    assert box["x"] + box["width"] <= 375
 
 
 def test_a_forgotten_person_is_gone_and_stays_out(first, space):
@@ -271,6 +296,6 @@ def test_a_forgotten_person_is_gone_and_stays_out(first, space):
     assert "Removed 4 images" in said and "models/two_branch" in said and "models:/m-" in said
     assert holders() == set() and not (space / "results/report.html").exists()
     assert "236 images" in space.run(*embed).stdout
-    space.run("dvc", "repro")
+    run_stages(paths.Workspace(space.folder))
     assert holders() == set() and len(space.runs()) == 4
     assert digests.isdisjoint(space.json("models/two_branch/trained_on.json")["images"])

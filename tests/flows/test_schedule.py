@@ -47,7 +47,9 @@ def test_a_night_waits_its_turn_retries_and_makes_missed_ones_needless(flaky_sou
         past = {"expected_start_time": {"before_": datetime.now(UTC).isoformat()}}
         query = {"flow_runs": past, "flows": {"name": {"any_": ["nightly"]}}}
         query["sort"] = "EXPECTED_START_TIME_ASC"
-        return requests.post(f"http://127.0.0.1:{port}/api/flow_runs/filter", json=query).json()
+        return (
+            space.prefect().post(f"http://127.0.0.1:{port}/api/flow_runs/filter", json=query).json()
+        )
 
     server = serve()
     try:
@@ -81,7 +83,11 @@ def test_it_shares_the_uis_server_and_runs_a_night_missed_after_a_clean_stop(cro
         window = {"after_": after.isoformat(), "before_": before.isoformat()}
         query = {"flow_runs": {"expected_start_time": window}}
         with suppress(requests.ConnectionError):
-            return requests.post(f"http://127.0.0.1:{port}/api/flow_runs/filter", json=query).json()
+            return (
+                space.prefect()
+                .post(f"http://127.0.0.1:{port}/api/flow_runs/filter", json=query)
+                .json()
+            )
 
     ui = started("ui", "--prefect-port", port, "--mlflow-port", free_port(), saying="Prefect:")
     try:

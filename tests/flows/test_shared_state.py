@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import requests
 
+from tests.own_networks import weak_model
 from tests.servers import BUCKET, s3_client, shared_servers
 from tests.workspaces import Workspace, run
 
@@ -39,6 +40,8 @@ def first(crops, servers, tmp_path_factory):
 @pytest.fixture(scope="module")
 def worker(first, servers, tmp_path_factory):
     """The output of a pool's worker that has run the first night."""
+    weak = weak_model(tmp_path_factory.mktemp("in-use") / "in-use.onnx")
+    first.run("reid", "promote", weak, **servers)
     run("prefect", "work-pool", "create", "--type", "process", "gpu", **servers)
     deployed = first.run("reid", "nightly", "--pool", "gpu", **servers)
     run("prefect", "deployment", "run", *re.findall(r"nightly/\S+", deployed.stdout), **servers)
@@ -83,7 +86,9 @@ def test_another_workspace_pulls_the_results_and_loads_the_champion(
     run("git", "clone", first.folder, tmp_path / "second")
     second = Workspace(tmp_path / "second")
     second.run("dvc", "pull", **servers)
-    assert "epoch" not in second.run("dvc", "repro", **servers).stderr
+    flows = len(flow_runs(servers))
+    second.run("dvc", "repro", **servers)
+    assert len(flow_runs(servers)) == flows
     report = "results/report.html"
     assert (second / report).read_bytes() == (first / report).read_bytes()
 

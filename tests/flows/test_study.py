@@ -26,7 +26,7 @@ def test_a_grid_is_one_parent_run_and_reuses_finished_work(space):
     )
     assert scores[large]["mAP"] < scores[small]["mAP"] and "Ridges" in table
     assert (space / "results/studies/ridges.png").exists()
-    [parent] = [r.info.run_id for r in space.runs() if r.info.run_name == "study ridges"]
+    [parent] = [r.info.run_id for r in space.runs() if r.info.run_name.startswith("study ridges")]
     assert [r.data.tags.get("mlflow.parentRunId") for r in space.runs()].count(parent) == 2
 
     again = space.run("reid", "study", "ridges.yaml")

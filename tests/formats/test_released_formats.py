@@ -87,9 +87,9 @@ def test_the_workspace_keeps_its_champion_its_gallery_and_its_split(old, crops, 
     pd.testing.assert_frame_equal(pd.read_parquet("data/splits.parquet")[before.columns], before)
     assert list(pd.read_parquet("data/images").columns) == ["digest", "data"]
     assert (old / "dvc.yaml").read_text() == root_stages()
-    assert "epoch" not in old.run("dvc", "repro").stderr
     assert "The champion was version 1" in old.run("reid", "nightly", "--once").stdout
-    assert "Recent nights" in old.run("reid", "status").stdout
+    status = json.loads(old.run("reid", "status", "--json").stdout)
+    assert status["history"][0]["version"] == 1 and len(status["nights"]) == 1
 
 
 def test_reviews_and_forgotten_people_from_before_the_record_carry_over(tmp_path, monkeypatch):

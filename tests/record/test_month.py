@@ -15,7 +15,7 @@ from reid.data.image_table import ImageTable
 from reid.data.splits import Split
 from reid.data.tracks import track_names
 from reid.models.trained_on import TrainedOn
-from reid.people.decisions import standing_verdicts
+from reid.people.decisions import standing_decisions
 from reid.record.archive import Archive
 from reid.record.splitting import batch_people
 from reid.retention.forgetting import forget
@@ -51,7 +51,7 @@ class Month:
     def __init__(self, base, seed):
         self.base, self.random, self.site = base, random.Random(seed), Site(base)
         self.days, self.deleted, self.keep_days, self.count = {}, set(), 60, itertools.count(1)
-        self.gone, self.held, self.trained, self.verdicts, self.commits = set(), set(), {}, {}, []
+        self.gone, self.held, self.trained, self.decisions, self.commits = set(), set(), {}, {}, []
         self.site.set({"dataset.keep_days": self.keep_days, "dataset.guard_seconds": 0})
         with (self.workspace.root / ".dvc/config").open("a") as config:
             config.write(f"['remote \"shelf\"']\n    url = {base / 'shelf'}\n")
@@ -88,26 +88,26 @@ class Month:
         people = sorted(p for p, _ in self.there if {(p, c) for c in CAMERAS} <= self.there)
         for person in self.random.sample(sorted(set(people)), 4):
             pair = [(person, camera) for camera in CAMERAS]
-            if ("same", *pair) not in self.verdicts.values():
-                self.verdicts[self.site.link(person)] = "same", *pair
+            if ("same", *pair) not in self.decisions.values():
+                self.decisions[self.site.link(person)] = "same", *pair
         first, second = self.random.sample(sorted(set(people)), 2)
         pair = (first, "door"), (second, "hall")
-        self.verdicts[self.site.decide("different", *pair)] = "different", *pair
+        self.decisions[self.site.decide("different", *pair)] = "different", *pair
 
     def undo(self):
         """A held-out person's link if there is one, since that has most at stake."""
-        decision = max(self.verdicts, key=lambda key: self.links_held(self.verdicts[key]))
+        decision = max(self.decisions, key=lambda key: self.links_held(self.decisions[key]))
         ReviewQueue(self.workspace).undo(decision)
-        del self.verdicts[decision]
+        del self.decisions[decision]
 
-    def links_held(self, verdict):
-        return verdict[0] == "same" and verdict[1] in self.held & self.there
+    def links_held(self, decision):
+        return decision[0] == "same" and decision[1] in self.held & self.there
 
     def somebody(self):
         """A name for `forget`, and the tracks that go with it."""
         track = self.random.choice(sorted(self.there))
         linked = [
-            pair for kind, *pair in self.verdicts.values() if kind == "same" and track in pair
+            pair for kind, *pair in self.decisions.values() if kind == "same" and track in pair
         ]
         return track_names(self.site.rows_of(track)).iloc[0], {track, *itertools.chain(*linked)}
 
@@ -210,12 +210,12 @@ class Month:
 
     def check_decisions(self):
         people = ReviewQueue(self.workspace).people()
-        standing = standing_verdicts(Archive(self.workspace).history().decisions)
-        placed = {key for key, (_, *pair) in self.verdicts.items() if set(pair) <= self.there}
-        assert {verdict.id for verdict in standing} == set(self.verdicts)
-        assert {verdict.id for verdict in people.applied} == placed, "a decision is dropped"
-        assert {verdict.id for verdict in people.unplaced} == set(self.verdicts) - placed
-        links = {tuple(pair) for key, (kind, *pair) in self.verdicts.items() if kind == "same"}
+        standing = standing_decisions(Archive(self.workspace).history().decisions)
+        placed = {key for key, (_, *pair) in self.decisions.items() if set(pair) <= self.there}
+        assert {decision.id for decision in standing} == set(self.decisions)
+        assert {decision.id for decision in people.applied} == placed, "a decision is dropped"
+        assert {decision.id for decision in people.unplaced} == set(self.decisions) - placed
+        links = {tuple(pair) for key, (kind, *pair) in self.decisions.items() if kind == "same"}
         found = self.site.truth(self.rows).groupby(self.rows.person_id).agg(frozenset)
         assert set(found) == {frozenset(pair) for pair in links if set(pair) <= self.there}
 

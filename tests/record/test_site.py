@@ -14,7 +14,7 @@ from reid.data.features import FeatureTable
 from reid.data.image_table import ImageTable
 from reid.data.listing import typed
 from reid.data.splits import Split
-from reid.data.tracks import track_names, unit_names
+from reid.data.tracks import subject_names, track_names
 from reid.errors import ReidError
 from reid.people.decisions import references
 from reid.people.holding import reserved_footage
@@ -45,9 +45,9 @@ def workspace_of(source, folder):
     return init_workspace(folder, {"dataset.name": "custom", "dataset.source": str(source)})
 
 
-def decide(workspace, rows, verdict, first, second, alone=False):
+def decide(workspace, rows, decision, first, second, alone=False):
     images = references(rows.set_index("image_id"))
-    return ReviewQueue(workspace).decide(verdict, images[first], images[second], alone)
+    return ReviewQueue(workspace).decide(decision, images[first], images[second], alone)
 
 
 def test_a_sixth_of_the_time_is_reserved_alike_on_all_cameras():
@@ -129,7 +129,7 @@ def test_a_chain_of_links_outlasts_the_track_in_its_middle(tmp_path):
     site.set({"dataset.keep_days": 10})
     rows = site.take_in().dropna(subset="person_id")
     assert set(site.truth(rows)) == {(4, "door"), (5, "hall")} and rows.person_id.nunique() == 1
-    assert "2 verdicts are about images that are no longer" in site.workspace.dataset.read_text()
+    assert "2 decisions are about images that are no longer" in site.workspace.dataset.read_text()
 
 
 def test_crops_are_stored_once_and_outlast_their_video(tmp_path):
@@ -236,7 +236,7 @@ def test_the_sample_is_bounded_favours_recent_days_and_keeps_cameras_together():
     weeks = ((times[-1] - sample.time[10:]) // (7 * 86400)).value_counts()
     assert weeks[0] > weeks[1] > weeks[2] > weeks[3] > 0 and weeks[0] > 4 * weeks[3]
     assert (sample[10:].groupby("time").camera_id.nunique() == 2).mean() > 0.99
-    assert set(unit_names(sample[10:]).value_counts()) == {2}
+    assert set(subject_names(sample[10:]).value_counts()) == {2}
 
 
 def test_near_duplicates_chain_across_blocks(monkeypatch):

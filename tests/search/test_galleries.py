@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -12,7 +14,9 @@ from reid import api
 from reid.data.sources.archives import place_of
 from reid.data.synthetic import draw_dataset
 from reid.models.trained_on import TrainedOn
-from reid.search.keeping import gallery_lock
+from reid.search.gallery_files import gallery_lock
+from reid.workspace.init import init_workspace
+from reid.workspace.privacy import close_like
 from tests.layouts import as_tracks, drawn
 from tests.sites import Site
 from tests.test_api import save_model
@@ -73,6 +77,26 @@ def test_saved_inside_its_source_it_is_no_manifest(source):
     api.embed(source, source / "g.parquet", "lomo")
     draw_dataset(source, [9], cameras=3, shots=2)
     assert "0009" in people(api.embed(source, source / "g.parquet", extend=True))
+
+
+def test_it_is_as_readable_as_a_source_that_is_open_to_all(crops):
+    with tempfile.TemporaryDirectory() as scratch:  # pytest's own folders are closed to others.
+        Path(scratch).chmod(0o755)
+        source = shutil.copytree(crops / "0001", Path(scratch, "source"))
+        for path in (source, *source.rglob("*")):
+            path.chmod(0o755)
+        usual = os.umask(0o022)
+        try:
+            api.embed(source, gallery := Path(scratch, "g.parquet"), "lomo")
+            workspace = init_workspace(Path(scratch, "site"), {})
+            workspace.data.mkdir()
+            close_like(workspace, [source])
+            assert gallery.stat().st_mode & workspace.data.stat().st_mode & 0o044 == 0o044
+            source.chmod(0o750)
+            close_like(workspace, [source])
+            assert workspace.data.stat().st_mode & 0o077 == 0o050
+        finally:
+            os.umask(usual)
 
 
 def test_it_is_no_more_readable_than_its_source(source, gallery, tmp_path):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from reid import api
 from reid.report.contact_sheet import contact_sheet
-from reid.search.keeping import expire_gallery
+from reid.search.gallery_files import expire_gallery
 from tests.layouts import as_tracks, drawn
 from tests.test_api import save_model
 
@@ -77,7 +77,7 @@ def test_a_track_finds_others_and_not_itself(gallery, rows):
         (np.zeros((9, 9, 3)), {}, "float64"),
         (api.Track("none"), {}, "0 tracks"),
         (None, {"cameras": ["4"]}, "camera cannot be 4"),
-        (None, {"since": "yesterday"}, "not a time"),
+        (None, {"since": "soon"}, "not a time"),
         (None, {"by": "people"}, "choices are: image, person"),
     ],
 )

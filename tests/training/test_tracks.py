@@ -11,15 +11,15 @@ from scipy.spatial.distance import squareform
 from torch._subclasses import FakeTensorMode
 from torch.nn import functional as F
 
-from benchmarks.tracks import link_quality
+from benchmarks.tracks import quality_of
 from reid.data.labels import Labels
 from reid.data.listing import Entry, read_entries, read_from_disk
 from reid.data.tracks import Tracks
 from reid.evaluation.ranking import rank_embeddings
+from reid.linking.clustering import likeness, link_tracks, track_vectors
 from reid.models.deep.model import NetworkModel
 from reid.settings.loading import resolve
 from reid.training.fit import Examples, fit
-from reid.training.linking import likeness, link_tracks, track_vectors
 from reid.training.objectives.proxies import ProxyObjective
 from tests.layouts import drawn
 from tests.training.devices import DEVICES
@@ -143,7 +143,9 @@ def test_training_without_links_across_cameras_helps_on_new_people(truth, tmp_pa
         fitted(rows, tmp_path / "work", {"train.epochs": epochs}, **options).save(tmp_path / "new")
         x = NetworkModel(tmp_path / "new").embed(list(truth.path[160:]))
         scores.append(rank_embeddings(x, x, labels, labels).ap.mean())
-    assert scores[1] > scores[0] and link_quality(links[-1], truth[:160])[0] > 2 / 40
+    found = quality_of(links[-1], truth[:160])
+    print(known, scores, found)
+    assert scores[1] > scores[0] and found.precision > 50
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -12,7 +12,7 @@ from reid.data.listing import Contents, Listing, Problem
 from reid.data.sources.archives import LOCAL_COPY, locate, place_of
 from reid.data.sources.video.folder import ReadOptions
 from reid.data.splits import Split, hash_fraction
-from reid.data.tracks import unit_names
+from reid.data.tracks import subject_names
 from reid.errors import ReidError
 from reid.settings.dataset import DatasetSettings
 from reid.storage.digests import digest_of
@@ -85,7 +85,9 @@ class Dataset(ABC):
 
     def tracks(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A `track_id`, `time` and `video` for each row, as a faultless tracker would give them."""
-        labels = unit_names(rows) + "@" + rows.camera_id.fillna("") + "/" + rows.track_id.fillna("")
+        labels = (
+            subject_names(rows) + "@" + rows.camera_id.fillna("") + "/" + rows.track_id.fillna("")
+        )
         return rows.assign(track_id=labels)
 
     def screen(self, index: pd.DataFrame) -> tuple[pd.DataFrame, list[Problem]]:
@@ -98,7 +100,7 @@ class Dataset(ABC):
 
     def reduce(self, index: pd.DataFrame) -> pd.DataFrame:
         """The images of the share of people that `dataset.fraction` keeps."""
-        names = index.person_id.fillna(unit_names(index))
+        names = index.person_id.fillna(subject_names(index))
         return index[[hash_fraction(name, "fraction") < self.settings.fraction for name in names]]
 
     @abstractmethod

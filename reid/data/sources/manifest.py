@@ -65,7 +65,7 @@ def read_manifest(
         entry = _entry(path.parent, row)
         listing.files.add(entry.path)
         try:
-            entry = entry._replace(time=_time(row, zone))
+            entry = _with_times(entry, row, zone)
             if box:
                 corners = read_box(row, box)
                 entry = entry._replace(box=",".join(map(str, corners)))
@@ -119,14 +119,15 @@ def _entry(folder: Path, row: dict[str, str]) -> Entry:
     return Entry(folder / file, file.as_posix(), person, camera, track, subset, None, video)
 
 
-def _time(row: dict[str, str], zone: str) -> float | None:
-    """A column of that name may hold anything, so what is not a time counts as unknown."""
+def _with_times(entry: Entry, row: dict[str, str], zone: str) -> Entry:
+    """A column named time may hold anything, so what is not a time counts as unknown."""
     try:
-        return read_time(row["time"], zone) + (
-            read_time(row["start"], zone) if row.get("start") else 0
-        )
+        time = read_time(row["time"], zone)
+        start = read_time(row["start"], zone) if row.get("start") else None
     except (KeyError, ReidError):
-        return None
+        return entry
+    counts_from_start = start is not None and time < FIRST_DATE
+    return entry._replace(time=time + (start or 0) if counts_from_start else time, start=start)
 
 
 def _refuse_spreadsheet_days(path: Path, times: list[float]) -> None:

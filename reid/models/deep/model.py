@@ -26,14 +26,15 @@ def save_network(network: TwoBranch, folder: Path) -> ModelCard:
     folder.mkdir(parents=True, exist_ok=True)
     weights = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
     (folder / WEIGHTS).write_bytes(save(weights))
-    return ModelCard("network", network.settings.model_dump()).write(folder)
+    custom = {"custom": network.custom} if network.custom else {}
+    return ModelCard("network", network.settings.model_dump() | custom).write(folder)
 
 
 def load_network(folder: Path) -> TwoBranch:
     card = ModelCard.read(folder)
     if card.kind != "network":
         raise ReidError(f"{folder} holds a {card.kind} model. This needs a two-branch network.")
-    network = TwoBranch(NetworkSettings(**card.settings))
+    network = TwoBranch(NetworkSettings(**card.network), custom=card.settings.get("custom"))
     network.load_state_dict(load_file(card.require_weights(folder)))
     return network.eval()
 

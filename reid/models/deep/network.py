@@ -9,7 +9,7 @@ Re-identification Based on a Two-branch CNN", 2020.
 """
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -17,32 +17,25 @@ from torch import Tensor, nn
 from reid.errors import ReidError
 from reid.models.deep.backbones import Backbone, build_backbone
 from reid.models.deep.backbones.transformer import PlainTrunk
+from reid.models.deep.pooling import new_pooling, require_vectors
 from reid.settings.network import RESNET_ROW_HEIGHT, NetworkSettings
-
-POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
-    # Not `amax`: its gradient looks for the maximum among the activations again. Compiled in
-    # bfloat16 they are rounded by then, none is equal to it, and the gradient is NaN.
-    "max": lambda maps: _cells(maps).max(2).values,
-    "average": lambda maps: maps.mean((2, 3)),
-    "gem": lambda maps: maps.clamp(min=1e-6).pow(3).mean((2, 3)).pow(1 / 3),
-    "class_token": lambda maps: _cells(maps)[:, :, 0],  # The last stage gives nothing else.
-}
-
-
-def _cells(maps: Tensor) -> Tensor:
-    """(N, C, H, W) to (N, C, H × W). OpenCV 4 would read an exported `flatten` with a fixed N."""
-    channels, height, width = map(int, maps.shape[1:])
-    return maps.reshape(-1, channels, height * width)
+from reid.settings.user_code import Custom, settings_taken
 
 
 class Branch(nn.Module):
     """A copy of the last stage that all stripes share, and a reduction for each stripe."""
 
     def __init__(
-        self, last_stage: nn.Module, channels: int, stripes: int, settings: NetworkSettings
+        self,
+        last_stage: nn.Module,
+        channels: int,
+        stripes: int,
+        settings: NetworkSettings,
+        custom: Custom,
     ) -> None:
         super().__init__()
-        self.stripes, self.pooling = stripes, settings.pooling
+        self.stripes = stripes
+        self.pooling = new_pooling(settings.pooling, channels, custom)
         self.layer4 = copy.deepcopy(last_stage)  # Saved models have it under a ResNet's name.
         plain = settings.branches == "plain"
         reduces = settings.dim > 0 and not plain
@@ -53,12 +46,16 @@ class Branch(nn.Module):
         self.norm = nn.Identity() if plain else nn.BatchNorm1d(stripes * self.dim)
         self.norm.requires_grad_(reduces)  # The backbone's own vector is only standardised.
 
-    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        """Maps (N, C, H, W) to vectors (N, stripes × dim), before and after batch norm."""
+    def cut(self, maps: Tensor) -> Tensor:
+        """Maps (N, C, H, W) to their stripes (N × stripes, C, H / stripes, W)."""
         channels, height, width = map(int, maps.shape[1:])
         # In channels-last memory, folding the stripes into the batch copies nothing.
         folded = maps.permute(0, 2, 3, 1).reshape(-1, height // self.stripes, width, channels)
-        pooled = POOLINGS[self.pooling](self.layer4(folded.permute(0, 3, 1, 2)).float())
+        return folded.permute(0, 3, 1, 2)
+
+    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps (N, C, H, W) to vectors (N, stripes × dim), before and after batch norm."""
+        pooled = self.pooling(self.layer4(self.cut(maps)).float())
         if self.reduction is not None:
             by_stripe = pooled.reshape(-1, self.stripes, self.reduction.shape[1]).transpose(0, 1)
             pooled = (by_stripe @ self.reduction).transpose(0, 1)
@@ -73,11 +70,16 @@ class TwoBranch(nn.Module):
     std: Tensor
 
     def __init__(
-        self, settings: NetworkSettings, backbone_weights: Mapping[str, Tensor] | None = None
+        self,
+        settings: NetworkSettings,
+        backbone_weights: Mapping[str, Tensor] | None = None,
+        custom: Custom | None = None,
     ) -> None:
         super().__init__()
         self.settings = settings
-        backbone = build_backbone(settings, backbone_weights)
+        taken = [settings_taken(name, custom or {}) for name in settings.own_functions]
+        self.custom = {name: value for part in taken for name, value in part.items()}
+        backbone = build_backbone(settings, backbone_weights, self.custom)
         self.trunk, self.layers = backbone.trunk, backbone.layers
         self.blocks = backbone.blocks or backbone.layers
         if settings.last_stride == 1:
@@ -86,8 +88,13 @@ class TwoBranch(nn.Module):
         counts = stripes.get(settings.branches, [1])
         rows, channels = _trial_run(backbone, max(counts), settings)
         self.rows_per_stripe = rows if backbone.any_size else None
-        branches = [Branch(backbone.last_stage, channels, count, settings) for count in counts]
+        branches = [
+            Branch(backbone.last_stage, channels, count, settings, self.custom) for count in counts
+        ]
         self.branches = nn.ModuleList(branches)
+        for branch in branches:
+            if isinstance(branch.pooling, nn.Module):
+                _try_pooling(settings, self.trunk, branch)
         self.heads, self.dim = sum(counts), branches[0].dim
         self.register_buffer("mean", 255 * torch.tensor(backbone.mean))
         self.register_buffer("std", 255 * torch.tensor(backbone.std))
@@ -95,9 +102,9 @@ class TwoBranch(nn.Module):
 
     def forward(self, pixels: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each branch's vectors, before and after batch norm."""
-        return self._branches(self._standardised(pixels))
+        return self._branches(self.standardised(pixels))
 
-    def _standardised(self, pixels: Tensor) -> Tensor:
+    def standardised(self, pixels: Tensor) -> Tensor:
         return ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
 
     def _branches(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
@@ -110,7 +117,7 @@ class TwoBranch(nn.Module):
 
     def embed(self, pixels: Tensor) -> Tensor:
         """The test-time embedding, (N, heads × dim)."""
-        return self.embed_standardised(self._standardised(pixels))
+        return self.embed_standardised(self.standardised(pixels))
 
     def embed_standardised(self, images: Tensor) -> Tensor:
         """The same, of images (N, 3, H, W) that are standardised already."""
@@ -180,6 +187,12 @@ def _remove_stride(stage: nn.Module) -> None:
             module.stride = (1, 1)
         elif isinstance(module, nn.AvgPool2d) and module.stride in (2, (2, 2)):
             module.kernel_size, module.stride, module.padding = 1, 1, 0
+
+
+@torch.no_grad()
+def _try_pooling(settings: NetworkSettings, trunk: nn.Module, branch: Branch) -> None:
+    maps = trunk.eval()(torch.zeros(2, 3, settings.height, settings.width))
+    require_vectors(settings.pooling, branch.pooling, branch.eval().layer4(branch.cut(maps)))
 
 
 @torch.no_grad()

@@ -23,12 +23,12 @@ def new_network(training: Training) -> TwoBranch:
     backbone, path = training.network.backbone, _starting_file(training)
     torch.manual_seed(training.seed)
     if path is None:
-        return TwoBranch(training.network)
+        return TwoBranch(training.network, custom=training.custom)
     try:
         checkpoint = read_checkpoint(path)
         if not training.train.epochs and names_a_file(training.train.weights):
             checkpoint.require_its_own_features(training.train.weights, training.network)
-        network = TwoBranch(training.network, checkpoint.backbone)
+        network = TwoBranch(training.network, checkpoint.backbone, training.custom)
     except WrongWeightsError as error:
         raise ReidError(
             f"{training.train.weights} does not hold the weights of a {backbone}: "

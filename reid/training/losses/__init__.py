@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from reid.settings.user_code import load_function
+from reid.settings.user_code import Custom, with_settings
 from reid.training.losses.adaptive import adaptive
 from reid.training.losses.adaptive_cosine import adaptive_cosine
 from reid.training.losses.soft_trihard import soft_trihard
@@ -28,9 +28,9 @@ METRIC_LOSSES: dict[str, MetricLoss] = {
 }
 
 
-def find_loss(name: str) -> MetricLoss:
+def find_loss(name: str, custom: Custom | None = None) -> MetricLoss:
     """One of ours, or the user's own as package.module:function."""
-    return METRIC_LOSSES.get(name) or load_function(name)
+    return METRIC_LOSSES.get(name) or with_settings(name, custom or {}, 4)
 
 
 def metric_loss(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from reid.arrays import Floats, Ints
 from reid.settings.training import LossSettings
+from reid.settings.user_code import Custom
 from reid.training.losses import find_loss, metric_loss
 
 # Each branch's vectors (N, stripes × dim), before and after batch norm.
@@ -32,10 +33,10 @@ class Objective(nn.Module):
 
     curves: tuple[str, ...]
 
-    def __init__(self, settings: LossSettings) -> None:
+    def __init__(self, settings: LossSettings, custom: Custom | None = None) -> None:
         super().__init__()
         self.settings = settings
-        self.metric = None if settings.metric == "none" else find_loss(settings.metric)
+        self.metric = None if settings.metric == "none" else find_loss(settings.metric, custom)
 
     def start_epoch(self, done: float, embed: Embed, rng: np.random.Generator) -> None:
         """Renew the buffers. `done` is the share of the schedule that lies behind."""

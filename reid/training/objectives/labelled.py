@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from reid.arrays import Ints
 from reid.settings.training import LossSettings
+from reid.settings.user_code import Custom
 from reid.training.objectives.base import Branches, Epoch, Objective
 
 
@@ -14,8 +15,15 @@ class LabelledObjective(Objective):
 
     curves = ("loss", "cross_entropy", "metric_loss", "active_anchors", "accuracy", "spread")
 
-    def __init__(self, settings: LossSettings, heads: int, dim: int, labels: Ints) -> None:
-        super().__init__(settings)
+    def __init__(
+        self,
+        settings: LossSettings,
+        heads: int,
+        dim: int,
+        labels: Ints,
+        custom: Custom | None = None,
+    ) -> None:
+        super().__init__(settings, custom)
         self.labels = labels
         spread = dim**-0.5 if settings.classifier == "cosine" else 0.001
         self.classifiers = nn.Parameter(spread * torch.randn(heads, dim, int(labels.max()) + 1))

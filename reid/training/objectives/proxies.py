@@ -17,8 +17,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from reid.data.tracks import Tracks
+from reid.linking.clustering import link_tracks, track_vectors
 from reid.settings.training import LossSettings
-from reid.training.linking import link_tracks, track_vectors
+from reid.settings.user_code import Custom
 from reid.training.objectives.base import Branches, Embed, Epoch, Objective
 
 LINKINGS = 16
@@ -41,8 +42,15 @@ class ProxyObjective(Objective):
     proxy_of_track: Tensor
     linking: Tensor
 
-    def __init__(self, settings: LossSettings, heads: int, dim: int, tracks: Tracks) -> None:
-        super().__init__(settings)
+    def __init__(
+        self,
+        settings: LossSettings,
+        heads: int,
+        dim: int,
+        tracks: Tracks,
+        custom: Custom | None = None,
+    ) -> None:
+        super().__init__(settings, custom)
         self.tracks, self.all_labelled = tracks, bool((tracks.person >= 0).all())
         progress = "accuracy" if self.all_labelled else "linked"
         self.curves = ("loss", "cross_entropy", "metric_loss", "active_anchors", progress, "spread")

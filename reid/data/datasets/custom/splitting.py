@@ -14,7 +14,7 @@ import pandas as pd
 
 from reid.data.protocol import GROUP_COLUMNS, RULES, Protocol
 from reid.data.splits import MIN_PEOPLE, Split, all_labelled, hash_fraction, is_reviewed
-from reid.data.tracks import clocks, track_names, unit_names
+from reid.data.tracks import clocks, subject_names, track_names
 from reid.errors import ReidError
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def _guarded(unlabelled: pd.DataFrame, held_out: pd.DataFrame, seconds: float) -
     At a small site a few reviewed people are near everybody in time. The guard around them then
     narrows until something is left to train on.
     """
-    units, reviewed = unit_names(unlabelled), is_reviewed(held_out.person_id)
+    units, reviewed = subject_names(unlabelled), is_reviewed(held_out.person_id)
     always = _may_show(unlabelled, held_out[~reviewed], seconds)
     always |= _may_show(unlabelled, held_out.assign(time=np.nan), 0)
     enough = min(FEWEST_TRACKS, units[~always].nunique() / 2)
@@ -96,7 +96,7 @@ def _may_show(
         first = np.searchsorted(known, times - seconds, "left")
         last = np.searchsorted(known, times + seconds, "right")
         near.loc[times.index[last > first]] = True
-    return near.groupby(unit_names(unlabelled)).transform("any")
+    return near.groupby(subject_names(unlabelled)).transform("any")
 
 
 def _is_query(person: "pd.Series[str]", group: "pd.Series[str]") -> "pd.Series[bool]":

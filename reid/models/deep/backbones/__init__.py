@@ -14,7 +14,7 @@ from reid.models.deep.backbones.convolutional import cut_convolutional
 from reid.models.deep.backbones.resnet import REPOSITORIES, RESNETS, cut_resnet
 from reid.models.deep.backbones.transformer import cut_transformer, is_plain_vit
 from reid.settings.network import NetworkSettings
-from reid.settings.user_code import load_function, names_a_function
+from reid.settings.user_code import Custom, names_a_function, with_settings
 
 __all__ = ["Backbone", "WrongWeightsError", "build_backbone", "published_weights"]
 Weights = Mapping[str, Tensor]
@@ -26,10 +26,12 @@ class WrongWeightsError(ReidError):
     """Starting weights that are not those of the backbone."""
 
 
-def build_backbone(settings: NetworkSettings, weights: Weights | None = None) -> Backbone:
+def build_backbone(
+    settings: NetworkSettings, weights: Weights | None = None, custom: Custom | None = None
+) -> Backbone:
     name = settings.backbone
     if name in BACKBONES or names_a_function(name):
-        model = (BACKBONES.get(name) or load_function(name))()
+        model = (BACKBONES.get(name) or with_settings(name, custom or {}, 0))()
         if weights is not None:
             _load(model, weights)
     else:

@@ -88,6 +88,15 @@ class OnClassToken(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         """Maps whose first column is the class token, to maps of one cell."""
+        block, attention, channels = self.block, self.block.attn, int(maps.shape[1])
+        token, weights, values = self.attend(maps)
+        attended = attention.proj(attention.norm((weights @ values).reshape(-1, 1, channels)))
+        token = token + block.drop_path1(block.ls1(attended))
+        token = token + block.drop_path2(block.ls2(block.mlp(block.norm2(token))))
+        return self.norm(token).reshape(-1, channels, 1, 1)
+
+    def attend(self, maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The class token, its weights (N, heads, 1, 1 + patches) and the values."""
         block, attention = self.block, self.block.attn
         channels, rows, columns = map(int, maps.shape[1:])
         cells = maps.permute(0, 2, 3, 1)
@@ -99,10 +108,7 @@ class OnClassToken(nn.Module):
         queries, keys, values = by_head.permute(2, 0, 3, 1, 4).unbind(0)
         query = attention.scale * attention.q_norm(queries[:, :, :1])
         weights = (query @ attention.k_norm(keys).transpose(2, 3)).softmax(3)
-        attended = attention.proj(attention.norm((weights @ values).reshape(-1, 1, channels)))
-        token = token + block.drop_path1(block.ls1(attended))
-        token = token + block.drop_path2(block.ls2(block.mlp(block.norm2(token))))
-        return self.norm(token).reshape(-1, channels, 1, 1)
+        return token, weights, values
 
 
 def cut_transformer(vit: Any, with_class_token: bool) -> Backbone:

@@ -18,11 +18,12 @@ from reid.errors import ReidError
 from reid.models.card import CARD, ModelCard
 from reid.models.embedding import Model
 from reid.record.archive import Archive, home_dataset
-from reid.record.browsing import Browsed, browse, browse_record
+from reid.record.gallery_sources import SourceImages, recorded_images, source_images
 from reid.search import building
 from reid.search.expiry import expired
 from reid.search.people import as_decided, decided, forgotten_rows, with_people
 from reid.search.sidecar import open_sidecar, write_sidecar
+from reid.search.stored_groups import groups_file, stored_groups
 from reid.settings.dataset import DatasetSettings
 from reid.storage.digests import digest_of
 from reid.storage.permissions import PRIVATE, restrict
@@ -75,9 +76,9 @@ def embed_source(
             cache = source_cache(output, source)
             try:
                 if recorded:
-                    found = browse_record(Archive(workspace), source, cache)
+                    found = recorded_images(Archive(workspace), source, cache)
                 else:
-                    found = _browse(source, cache, old, layout or layouts.get(source), zone)
+                    found = _images_of(source, cache, old, layout or layouts.get(source), zone)
             finally:
                 restrict([cache], PRIVATE)
             notes["layouts"] = layouts | {source: found.layout}
@@ -109,8 +110,10 @@ def reembed_gallery(workspace: Workspace, path: Path, model: str, device: str) -
 
 
 def open_gallery(workspace: Workspace, path: Path) -> FeatureTable:
-    """With what the workspace's reviewers have decided since it was written."""
+    """With its groups, and with what the reviewers have decided since it was written."""
     table, archive = building.read_gallery(path), Archive(workspace)
+    if groups_file(path).exists():
+        table = replace(table, rows=table.rows.assign(group=stored_groups(path, table.rows)))
     if not any(map(Path.exists, workspace.decision_logs)):
         return table
     history = archive.history()
@@ -198,17 +201,17 @@ def _take_in_own_videos(workspace: Workspace, source: str) -> bool:
     return True
 
 
-def _browse(
+def _images_of(
     source: str, cache: Path, old: FeatureTable | None, layout: str | None, zone: str
-) -> Browsed:
+) -> SourceImages:
     if old is None:
-        return browse(source, cache, {}, layout, zone)
+        return source_images(source, cache, {}, layout, zone)
     layouts = old.notes.get("layouts", {}).values()
     usual = next((text for text in layouts if text and "{person" in text), None)
-    return browse(source, cache, stamps_of(old.rows), layout, zone, usual)
+    return source_images(source, cache, stamps_of(old.rows), layout, zone, usual)
 
 
-def _of_deleted_videos(old: FeatureTable, source: str, found: Browsed) -> pd.DataFrame:
+def _of_deleted_videos(old: FeatureTable, source: str, found: SourceImages) -> pd.DataFrame:
     """A recorder deletes old video, whose crops stay for as long as the gallery keeps any."""
     rows = old.rows[(old.rows.source == source) & old.rows.cut.notna()]
     renamed = rows.video[among(rows.digest, found.rows.digest)]
@@ -218,7 +221,7 @@ def _of_deleted_videos(old: FeatureTable, source: str, found: Browsed) -> pd.Dat
     return rows[~expired(rows, old.notes.get("keep_days") or DatasetSettings().keep_days)]
 
 
-def _drop_unused_crops(gallery: Path, cache: Path, found: Browsed) -> None:
+def _drop_unused_crops(gallery: Path, cache: Path, found: SourceImages) -> None:
     """Those that neither the source nor any of the galleries that share this cache still has."""
     crops = [*cache.glob("record/*"), *cut_folders(cache)]
     used = set(found.rows.path.tolist())

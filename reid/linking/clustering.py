@@ -7,13 +7,14 @@ them. Every matrix of tracks × tracks is sparse.
 """
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from reid.arrays import Floats, Ints
 from reid.data.tracks import Tracks
 from reid.evaluation.neighbours import nearest
-from reid.training.travel import delay_evidence
+from reid.linking.delays import delay_evidence
 
 # Neighbours within the camera and across cameras. One person has fewer tracks than bare crops.
 FOR_TRACKS, FOR_CROPS = (3, 12), (5, 20)
@@ -23,6 +24,18 @@ SHORTLIST, DELAY_WEIGHT = 4, 0.05
 LEAST_OVERLAP = 0.05
 BLOCK = 8192
 NEVER = -1e9
+
+
+def track_halves(embeddings: Floats, tracks: Tracks) -> tuple[Floats, Floats]:
+    """Each track's mean over its even images, and over its odd ones. One image stands for both."""
+    track, image = tracks.of_image, np.arange(len(embeddings))
+    is_odd = pd.Series(track).groupby(track).cumcount().to_numpy() % 2 == 1
+    halves = []
+    for taken in (~is_odd, is_odd | (tracks.sizes[track] == 1)):
+        weights = 1 / np.bincount(track[taken])[track[taken]].astype(np.float32)
+        mean = csr_array((weights, (track[taken], image[taken])), (len(tracks), len(image)))
+        halves.append((mean @ embeddings).astype(np.float32))
+    return halves[0], halves[1]
 
 
 def track_vectors(first: Floats, last: Floats, tracks: Tracks) -> Floats:
@@ -113,13 +126,17 @@ def _nearest(
         rank = np.tile(np.arange(index.shape[1]), len(own))
         found.append((own.repeat(index.shape[1]), pool[index.ravel()], squares.ravel(), rank))
     rows, columns, squares, rank = map(np.concatenate, zip(*found, strict=True))
+
+    # The delays are learned from tracks that are among each other's nearest by their looks.
     near = rank < count / 2
-    mutual = np.isin(columns * len(tracks) + rows, (rows * len(tracks) + columns)[near])
-    scores = 1 - squares / 2 + DELAY_WEIGHT * delay_evidence(tracks, rows, columns, near & mutual)
+    pair, reversed_pair = rows * len(tracks) + columns, columns * len(tracks) + rows
+    sure = near & np.isin(reversed_pair, pair[near])
+    scores = 1 - squares / 2 + DELAY_WEIGHT * delay_evidence(tracks, rows, columns, sure)
     scores[rows == columns] = np.inf
-    # Each track's pairs stay where they are, and change only their order.
-    order = np.lexsort((-scores, np.cumsum(rank == 0)))[rank < count]
-    return rows[order], columns[order], scores[order], rank[rank < count] < count / 4
+
+    by_score = pd.Series(scores).groupby(rows).rank(method="first", ascending=False).to_numpy() - 1
+    kept = by_score < count
+    return rows[kept], columns[kept], scores[kept], by_score[kept] < count / 4
 
 
 def _best_partners(
@@ -130,10 +147,11 @@ def _best_partners(
     means = sums.data / (sizes[rows] * sizes[columns])
     allowed = (means >= threshold) & (rows != columns) & ~(labelled[rows] & labelled[columns])
     rows, columns, means = rows[allowed], columns[allowed], means[allowed].round(5)
-    order = np.lexsort((columns, -means, rows))
-    choosers, best = np.unique(rows[order], return_index=True)
+    offers = pd.DataFrame({"group": rows, "partner": columns, "likeness": means})
+    best_first = offers.sort_values(["likeness", "partner"], ascending=[False, True])
+    chosen = best_first.drop_duplicates("group")
     partner = np.arange(len(sizes))
-    partner[choosers] = columns[order[best]]
+    partner[chosen.group] = chosen.partner
     return partner
 
 
@@ -145,8 +163,15 @@ def _whitened(vectors: Floats, changes: Floats, ridge: float) -> Floats:
     """Scaled down in the directions in which `changes` are large, and not rotated."""
     if not changes.any():
         return vectors
-    variances, axes = np.linalg.eigh(changes.T @ changes)
-    return np.asarray(vectors @ (axes / np.sqrt(variances / variances.mean() + ridge) @ axes.T))
+    # The changes span no more directions than there are of them. LOMO has far more numbers.
+    if len(changes) < changes.shape[1]:
+        _, spreads, directions = np.linalg.svd(changes, full_matrices=False)
+        variances, axes = spreads**2, directions.T
+    else:
+        variances, axes = np.linalg.eigh(changes.T @ changes)
+    relative = variances.clip(0) / (variances.sum() / changes.shape[1])
+    shrinking = 1 - np.sqrt(ridge / (relative + ridge))
+    return np.asarray(vectors - (vectors @ axes * shrinking) @ axes.T)
 
 
 def _unit_rows(matrix: csr_array) -> csr_array:

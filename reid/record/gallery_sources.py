@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Browsed:
+class SourceImages:
     """The readable images, each with its absolute `path`, and the rule by which they are scored.
 
     `videos` are the names of those that the source has now.
@@ -47,14 +47,14 @@ class Browsed:
     videos: frozenset[str] = frozenset()
 
 
-def browse(
+def source_images(
     source: str,
     cache: Path,
     stamps: Stamps,
     layout: str | None,
     zone: str,
     usual: str | None = None,
-) -> Browsed:
+) -> SourceImages:
     """Without a `layout`, the `usual` one is taken if it fits."""
     root = locate(source, cache, keep_earlier=True).resolve()
     name = "custom" if layout else recognise(root)
@@ -82,10 +82,10 @@ def browse(
     rows = rows.assign(modified=rows.mtime_ns / 1e9)
     videos = frozenset(recording.name for recording in listing.recordings.values())
     protocol = Protocol(name, f"cross-{rule}", rule)
-    return Browsed(rows, protocol, str(listing.layout or "") or None, videos)
+    return SourceImages(rows, protocol, str(listing.layout or "") or None, videos)
 
 
-def browse_record(archive: Archive, source: str, cache: Path) -> Browsed:
+def recorded_images(archive: Archive, source: str, cache: Path) -> SourceImages:
     """The crops that the workspace has of one of its sources of video, as files in `cache`."""
     record = archive.record()
     rows = record.rows[
@@ -100,7 +100,7 @@ def browse_record(archive: Archive, source: str, cache: Path) -> Browsed:
     modified = rows.cut.map({name: cut.modified for name, cut in record.cuts.items()})
     rows = rows.assign(path=list(map(str, paths)), trial=0, modified=modified, size=0, mtime_ns=0)
     protocol = Protocol("custom", "cross-self", "self")
-    return Browsed(rows.reset_index(drop=True), protocol, VIDEO, frozenset(rows.video))
+    return SourceImages(rows.reset_index(drop=True), protocol, VIDEO, frozenset(rows.video))
 
 
 def _own(

@@ -7,9 +7,10 @@ from pathlib import Path
 from reid.errors import explain
 from reid.record.archive import Archive
 from reid.retention.watching import catch_up
-from reid.search import keeping
+from reid.search import gallery_files
 from reid.search.gallery import LoadedGallery
 from reid.search.own_gallery import pictures_of, update_gallery, wanted_model
+from reid.search.stored_groups import groups_file
 from reid.tracking.store import Store
 from reid.tracking.uris import CHAMPION, pinned, version_in
 from reid.workspace.paths import Workspace
@@ -59,20 +60,21 @@ class ServedGallery:
         if (champion := pinned(Store(self.workspace), CHAMPION)) != self.current.uri:
             self.notice = f"Moving to the new champion, {champion}."
             log.info("%s", self.notice)
-            keeping.reembed_gallery(self.workspace, self.path, champion, self.device)
+            gallery_files.reembed_gallery(self.workspace, self.path, champion, self.device)
 
     def _reload_if_changed(self) -> None:
         if (stamp := self._file_stamp()) != self._stamp:
             self.current, self._stamp = self._load(self.current), stamp
 
     def _file_stamp(self) -> list[tuple[int, int]]:
-        files = filter(Path.exists, [self.path, *self.workspace.decision_logs])
+        watched = [self.path, groups_file(self.path), *self.workspace.decision_logs]
+        files = filter(Path.exists, watched)
         return [(status.st_ino, status.st_mtime_ns) for status in map(Path.stat, files)]
 
     def _load(self, before: LoadedGallery | None) -> LoadedGallery:
-        table = keeping.open_gallery(self.workspace, self.path)
+        table = gallery_files.open_gallery(self.workspace, self.path)
         if before is not None and before.model.card.digest == table.model["digest"]:
             model = before.model
         else:
-            model = keeping.model_of(self.workspace, self.path, table, None, self.device)
+            model = gallery_files.model_of(self.workspace, self.path, table, None, self.device)
         return LoadedGallery(table, model, files=pictures_of(table, self.path))

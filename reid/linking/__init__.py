@@ -1,0 +1,1 @@
+"""Which tracks show one person, from their looks, their delays and the reviews."""
