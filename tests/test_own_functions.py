@@ -1,6 +1,5 @@
 """The examples of docs/extending.md, and datasets that are only scored on."""
 
-import json
 import re
 import sys
 
@@ -35,7 +34,7 @@ def settings(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "change",
     [
-        {"custom.power": 9},
+        {"custom.power": 2},
         {"train.sampler": None},
         {"loss.objective": None, "custom.scale": None},
         {"loss.objective": None, "custom.scale": None, "loss.metric": "ideas:contrastive"},
@@ -111,7 +110,7 @@ def test_npz_features_score_as_a_table_does(tmp_path, names):
         arrays |= dict(zip(spelt.split(), columns, strict=True))
     np.savez(tmp_path / "f.npz", **arrays)
     assert api.evaluate(tmp_path / "f.npz")["mAP"] == api.evaluate(table)["mAP"]
-    np.savez(tmp_path / "f.npz", **arrays, paths=np.array([json], object))
+    np.savez(tmp_path / "f.npz", **arrays, paths=np.array([{}], object))
     with pytest.raises(api.ReidError, match="plain arrays"):
         api.evaluate(tmp_path / "f.npz")
 

@@ -21,6 +21,9 @@ from reid.evaluation.track_means import TrackMeans
 FALSE_MATCH_RATE = 0.05
 MOST_PROBES = 1500
 FEWEST_FINDABLE = 20
+# A picture that is unlike everybody, such as one of no person, would otherwise match whoever is the
+# least unlike it. So no background counts for more than this quantile of the probes'.
+WIDEST = 0.95
 # With 95% confidence, the true false-match rate is at most TOLERANCE times the one asked for.
 TOLERANCE, Z_95 = 1.25, 1.645
 
@@ -45,7 +48,7 @@ class Calibration:
     """How near probe images come to a stranger's track and, if they have one, to a matching track.
 
     Both are squared distances, less the probe's background. The probes show `people` people, of
-    whom `findable` have a match.
+    whom `findable` have a match. `widest` is a background that few of them exceed.
     """
 
     strangers: list[float]
@@ -53,6 +56,7 @@ class Calibration:
     people: int
     findable: int
     gallery_size: int
+    widest: float = 0
 
     @classmethod
     def of(cls, gallery: FeatureTable) -> "Calibration":
@@ -81,13 +85,18 @@ class Calibration:
                 match &= tracks.track[probes[rows], None] != part
                 strangers[rows] = np.minimum(strangers[rows], _least(block, ~same))
                 matches[rows] = np.minimum(matches[rows], _least(block, match))
-        if not plain:
-            own, _ = labels[probes].against(of_tracks[tracks.sample])
-            background = tracks.background(queries, own)
-            strangers, matches = strangers - background, matches - background
+        widest = 0.0
+        if not plain and len(probes):
+            # A stranger has no track in the gallery. Somebody known has all but the probe's own.
+            same_person, _ = labels[probes].against(of_tracks[tracks.sample])
+            same_track = tracks.track[probes, None] == tracks.sample
+            as_stranger = tracks.background(queries, same_person)
+            widest = float(np.quantile(as_stranger, WIDEST))
+            strangers = strangers - np.minimum(as_stranger, widest)
+            matches = matches - np.minimum(tracks.background(queries, same_track), widest)
         people, found = labels.person[probes], np.isfinite(matches)
         counts = len(set(people)), len(set(people[found])), len(tracks.vectors)
-        return cls(strangers.tolist(), matches[found].tolist(), *counts)
+        return cls(strangers.tolist(), matches[found].tolist(), *counts, widest)
 
     def threshold(self, rate: float, background: float) -> Threshold | None:
         """For a query with this background. None if too few people can show so rare an event.
@@ -98,7 +107,7 @@ class Calibration:
             return None
         most = min(TOLERANCE * rate, 1)
         share = np.clip(most - Z_95 * math.sqrt(most * (1 - most) / self.people), 0, rate)
-        return self.at(float(share), rate, FEWEST_FINDABLE, background)
+        return self.at(float(share), rate, FEWEST_FINDABLE, min(background, self.widest))
 
     def at(
         self, share: float, rate: float, fewest_findable: int, background: float = 0

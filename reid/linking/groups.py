@@ -71,7 +71,7 @@ def link_groups(
     track = track_codes(rows)
     groups = _by_the_reviews(rows, earlier.groupby(track).transform("first"), different)
     oldest_first = rows.time.groupby(track).min().sort_values(kind="stable").index.to_numpy()
-    is_new = groups.isna().groupby(track).any().to_numpy()
+    is_new = groups.isna().groupby(track).any().to_numpy(copy=True)
     new = oldest_first[is_new[oldest_first]]
     for start in range(0, len(new), NEW_AT_ONCE):
         batch = new[start : start + NEW_AT_ONCE]

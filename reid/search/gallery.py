@@ -25,6 +25,8 @@ from reid.search.query_pictures import query_images
 
 # The verdict and the timeline consider the tracks of at least so many nearest images.
 SHORTLIST = 512
+# An image that is nearer than this share of the query's background is the query's own picture.
+SAME_PICTURE = 0.1
 
 
 @dataclass(frozen=True)
@@ -92,11 +94,10 @@ class LoadedGallery:
         near = self._nearest(read.vectors.mean(0), allowed, max(SHORTLIST, asked.top))
         found = near.best(asked.top, groups)
 
-        threshold = self._threshold(read, asked.false_match_rate)
         tracks = self._rows.track[np.concatenate([near.rows, found])]
         tracks = np.setdiff1d(tracks, self._rows.track[read.own])
         distances = pd.Series(read.distances(self._tracks.of(tracks)), tracks).sort_values()
-        matching = distances.index[distances < threshold.distance] if threshold else None
+        threshold, matching = self._matching(read, found, distances, asked.false_match_rate)
         timeline = None
         if asked.timeline:
             timeline = self._timeline(read, distances, matching, in_view, asked.top)
@@ -144,10 +145,18 @@ class LoadedGallery:
         codes = [code for name in listed(names) for code in self._rows.tracks_named(Track(name))]
         return np.unique(np.array(codes, np.int64))
 
-    def _threshold(self, query: _Query, rate: float) -> Threshold | None:
+    def _matching(
+        self, query: _Query, nearest: Ints, distances: "pd.Series[float]", rate: float
+    ) -> tuple[Threshold | None, "pd.Index[int] | None"]:
+        """The tracks whose mean is near enough, and any that hold the very picture."""
         if not self._calibration.people:
-            return None
-        return self._calibration.threshold(rate, self._tracks.background(query.vectors).mean())
+            return None, None
+        background = self._tracks.background(query.vectors).mean()
+        if (threshold := self._calibration.threshold(rate, background)) is None:
+            return None, None
+        copies = nearest[query.distances(self._vectors[nearest]) < SAME_PICTURE * background**0.5]
+        has_copy = distances.index.isin(self._rows.track[copies])
+        return threshold, distances.index[(distances < threshold.distance) | has_copy]
 
     def _hits(
         self,

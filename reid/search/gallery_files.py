@@ -29,7 +29,7 @@ from reid.storage.digests import digest_of
 from reid.storage.permissions import PRIVATE, restrict
 from reid.storage.tables import among, read_header
 from reid.tracking.store import Store
-from reid.tracking.uris import CHAMPION, Named, named_model, warn_if_rolled_back
+from reid.tracking.uris import CHAMPION, Named, named_model, require_model, warn_if_rolled_back
 from reid.workspace.galleries import is_gallery, list_gallery
 from reid.workspace.paths import Workspace
 from reid.workspace.zones import zone_of
@@ -54,6 +54,8 @@ def embed_source(
         raise ReidError(f"{output} is not a feature table of ours, so it is not overwritten.")
     if keep_days is not None and not keep_days > 0:
         raise ReidError("A gallery must keep its images for more than 0 days.")
+    if not output.exists():
+        require_model(Store(workspace), model or CHAMPION)
     source = absolute_source(source)
     recorded = may_be_video(layout) and _take_in_own_videos(workspace, source)
     # The lock comes first, because a server may be moving the gallery to another model.

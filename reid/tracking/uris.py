@@ -10,6 +10,7 @@ from pathlib import Path
 
 from reid.errors import ReidError
 from reid.models import open_model
+from reid.models.card import ModelCard
 from reid.models.embedding import Model
 from reid.models.trained_on import TrainedOn
 from reid.settings.training import names_a_uri
@@ -73,6 +74,13 @@ def pinned(store: Store, model: str) -> str:
             versions = store.client.get_registered_model(latest[1]).latest_versions
             return f"models:/{latest[1]}/{max(int(found.version) for found in versions)}"
     return model
+
+
+def require_model(store: Store, name: str) -> None:
+    """Refuses a wrong name before anything is written, without loading the model."""
+    uri = LOMO if name == LOMO else pinned(store, name)
+    if uri != LOMO and not names_a_uri(uri) and not uri.lower().endswith(".onnx"):
+        ModelCard.read(Path(uri))
 
 
 def warn_if_rolled_back(store: Store, model: str) -> None:

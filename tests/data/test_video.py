@@ -181,11 +181,11 @@ def test_a_folder_of_videos_crops_each_once_and_sets_bad_ones_aside(tmp_path):
     (source / "hall/now.mp4").write_bytes(
         good[: 2**18] + bytes(len(good) - 2**19) + good[-(2**18) :]
     )
-    assert len(good) > 2**19 and "now.mp4 is set aside" in str(
-        scan_source(aged(source), cache / "2").problems
-    )
+    damaged = scan_source(aged(source), cache / "2")
+    assert len(good) > 2**19 and "frames that could not be decoded" in str(damaged.ignored)
     (source / "hall/now.mp4").write_bytes(good)
-    assert scan_source(aged(source), cache / "2").problems == last.problems
+    mended = scan_source(aged(source), cache / "2")
+    assert mended.ignored == last.ignored and len(mended.entries) == len(last.entries)
 
 
 def test_check_leaves_detection_to_the_pipeline(tmp_path):

@@ -68,7 +68,7 @@ def test_a_key_given_twice_is_refused(tmp_path):
 
 
 def test_the_checkout_and_the_manual_list_every_setting():
-    assert sorted(read_changes(ROOT / "params.yaml")) == sorted(known_keys())
+    assert sorted(read_changes(ROOT / "params.yaml")) == sorted([*known_keys(), "custom"])
     assert (ROOT / "dvc.yaml").read_text() == root_stages()
     manual = (ROOT / "docs/settings.md").read_text("utf-8")
     assert manual == render_manual(), "run `make settings`"
@@ -104,8 +104,8 @@ def test_all_wrong_settings_are_named_at_once():
 
 def test_a_new_file_opens_on_a_few_settings_and_dvc_reaches_all(tmp_path):
     (params := tmp_path / "params.yaml").write_text(text := render_params({}), "utf-8")
-    assert text.count("  # ") == 13 and resolve(read_changes(params)) == resolve({})
+    assert text.count("  # ") == 14 and resolve(read_changes(params)) == resolve({})
     apply_overrides(params, [f"{key}=7" for key in known_keys()])
-    assert read_changes(params) == dict.fromkeys(known_keys(), 7)
+    assert read_changes(params) == dict.fromkeys(known_keys(), 7) | {"custom": None}
     params.write_text(text.replace("train:\n", "train:\n  warmup: 0.5\n"), "utf-8")
     assert effective(resolve(read_changes(params)))["train.warmup"] == 0.5
