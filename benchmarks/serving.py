@@ -59,7 +59,7 @@ def served_search(market: Path, model: Path, size: int) -> Contest:
         with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=scratch) as server:
             try:
                 assert server.stdout is not None
-                token = server.stdout.readline().partition("token=")[2].strip()
+                token = server.stdout.readline().decode().partition("token=")[2].strip()
                 ours = isolated(_ask_server, query, token)
             finally:
                 server.terminate()

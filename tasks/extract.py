@@ -59,7 +59,7 @@ def _rows_to_embed(
     """The held-out people whom the model has not trained on; in own data, the other images too."""
     rows = split.select(trial)
     seen = seen.through(History.read([], workspace.snapshot).lineage)
-    known = seen.knows(rows, split.protocol.dataset, workspace.source_places())
+    known = seen.knows(rows, split.protocol.dataset, workspace.source_locations())
     if count := rows.person_id[known & ~rows.subset.isin(FITTING)].nunique():
         log.warning("leaving out %d held-out people that an earlier model trained on", count)
     wanted = (~known).mask(rows.subset.isin(["train", "reserve"]), plan.with_training)

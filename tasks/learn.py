@@ -48,7 +48,7 @@ def run(plan: LearnPlan, workspace: Workspace) -> None:
             history=first.projection.history,
             chosen=[trial.learner.model_dump() for trial in trials],
         ).write(folder)
-        seen = TrainedOn.of(split.fitting(0), split.protocol.dataset, workspace.source_places())
+        seen = TrainedOn.of(split.fitting(0), split.protocol.dataset, workspace.source_locations())
         seen.write(folder)
     table = FeatureTable.concat([trial.table for trial in trials])
     replace(table, model={"digest": card.digest}).write(workspace.features(method))

@@ -54,7 +54,7 @@ def run(plan: TargetsPlan, workspace: Workspace) -> None:
 def _unseen_rows(target: Target, seen: TrainedOn) -> tuple[pd.DataFrame, int]:
     """Those to be scored, and the number of people left out because the model trained on them."""
     split = target.split
-    known = seen.knows(split.rows, split.protocol.dataset, target.places)
+    known = seen.knows(split.rows, split.protocol.dataset, target.locations)
     scored = split.rows.subset.isin(split.scored_subsets)
     rows = split.rows[scored & ~known].reset_index(drop=True)
     if Split(rows, split.protocol).people_with_a_match(split.scored_subsets) < MIN_PEOPLE:

@@ -30,7 +30,7 @@ def run(plan: TrainPlan, workspace: Workspace) -> None:
     settings, store = settings_of_run(workspace), Store(workspace)
     split = Split.read(workspace.splits)
     training, key = plan.training.on_hardware_of(settings.train), plan.key(workspace.splits)
-    work, places = workspace.checkpoints / key[:16], tuple(workspace.source_places())
+    work, locations = workspace.checkpoints / key[:16], tuple(workspace.source_locations())
     label, _ = describe_method(settings, NETWORK)
     with ExitStack() as stack:
         stack.enter_context(FileLock(work / "lock"))
@@ -47,7 +47,7 @@ def run(plan: TrainPlan, workspace: Workspace) -> None:
         for trial in split.trials[: training.train.trials]:
             rows = split.fitting(trial, training.train.refit)
             read = ImageTable(workspace.images).read
-            examples = Examples(rows, read, split.protocol.dataset, places, split.different)
+            examples = Examples(rows, read, split.protocol.dataset, locations, split.different)
             job = workspace.shared("job")
             batch = batch_people(rows, split, training.train.people_per_batch)
             fitted = fit(

@@ -91,7 +91,7 @@ def test_starting_again_leaves_no_trace_of_a_person(crops, tmp_path):
     traces = [b"forget-me", *(file_digest(f).encode() for f in person.rglob("*.jpg"))]
     site = Workspace.make(tmp_path / "site", source, {"methods.lomo": False, "nightly.floor": 0})
 
-    def places():
+    def locations():
         found = set()
         for path in filter(Path.is_file, site.folder.rglob("*")):
             data = path.read_bytes()
@@ -103,7 +103,7 @@ def test_starting_again_leaves_no_trace_of_a_person(crops, tmp_path):
 
     site.run("dvc", "repro")
     site.run("reid", "nightly", "--once")
-    assert {".dvc", ".reid", "data", "features"} <= places()
+    assert {".dvc", ".reid", "data", "features"} <= locations()
     shutil.rmtree(person)
     site.run("bash", "-ec", commands("privacy"))
-    assert places() == set() and (site / "results/report.html").exists()
+    assert locations() == set() and (site / "results/report.html").exists()

@@ -72,8 +72,8 @@ def check(
     here = resolve(read_changes(workspace.params) if workspace.params.exists() else {})
     changes = _dataset_changes(dataset, source, layout, zone_of(workspace, timezone))
     data, named = resolve(changes).dataset, dataset is not None
-    places = [[Path(s).expanduser().resolve() for s in d.sources] for d in (data, here.dataset)]
-    if places[0] == places[1] and not (dataset or layout or timezone):
+    folders = [[Path(s).expanduser().resolve() for s in d.sources] for d in (data, here.dataset)]
+    if folders[0] == folders[1] and not (dataset or layout or timezone):
         data, named = here.dataset, True  # The workspace's own source is read as its runs read it.
         archive, video = Archive(workspace), here.video
     report = check_source(data, here.train.people_per_batch, named, archive, video)

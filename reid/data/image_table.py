@@ -41,8 +41,8 @@ class ImageTable:
 
     def read(self, rows: pd.DataFrame) -> Files:
         """Positions in `rows` and their files, a shard at a time."""
-        places = self.index[among(self.index.digest, rows.digest)].drop_duplicates("digest")
-        wanted = places.set_index("digest").loc[rows.digest.tolist()].reset_index()
+        stored = self.index[among(self.index.digest, rows.digest)].drop_duplicates("digest")
+        wanted = stored.set_index("digest").loc[rows.digest.tolist()].reset_index()
         for shard, part in wanted.groupby("shard"):
             column = pq.read_table(self.folder / str(shard), columns=["data"])["data"]
             yield list(part.index), column.take(part.row.to_numpy()).to_pylist()

@@ -13,8 +13,10 @@ import numpy as np
 from reid.arrays import Floats, Ints
 
 # The background is this stretch of a sample of the tracks, nearest first. It was chosen on
-# Market-1501's validation people, by `python -m benchmarks verdicts`.
-SAMPLE, BACKGROUND = 2048, (0.02, 0.12)
+# unseen training people of Market-1501, by `python -m benchmarks verdicts`.
+SAMPLE, BACKGROUND = 2048, (0.01, 0.05)
+# In a small gallery it lies at least so far down, and so past the query's own person.
+LEAST_RANKS = (8, 24)
 
 
 class TrackMeans:
@@ -63,6 +65,9 @@ class TrackMeans:
         squares = (queries**2).sum(1, keepdims=True) - 2 * queries @ means.T + norms
         if own is not None:
             squares = np.where(own, squares.max(1, keepdims=True), squares)
-        first, last = (int(share * len(means)) for share in BACKGROUND)
+        first, last = (
+            max(int(share * len(means)), min(rank, len(means) // 2))
+            for share, rank in zip(BACKGROUND, LEAST_RANKS, strict=True)
+        )
         background: Floats = np.sort(squares, axis=1)[:, first : last + 1].mean(1)
         return background

@@ -56,11 +56,14 @@ def track_vectors(first: Floats, last: Floats, tracks: Tracks) -> Floats:
     return unit
 
 
-def link_tracks(vectors: Floats, tracks: Tracks, threshold: float) -> Ints:
-    """Each track's group. Labelled people, and tracks that are `apart`, are never joined."""
+def link_tracks(vectors: Floats, tracks: Tracks, threshold: float, alone: float = 0) -> Ints:
+    """Each track's group. Labelled people, and tracks that are `apart`, are never joined.
+
+    `alone` is the share of tracks whose best neighbour is doubted, as perhaps a stranger.
+    """
     first, second = np.concatenate([tracks.apart, tracks.apart[:, ::-1]]).T
     forbidden = csr_array((np.full(len(first), NEVER), (first, second)), (len(tracks),) * 2)
-    sums = likeness(vectors, tracks) + forbidden
+    sums = likeness(vectors, tracks, alone) + forbidden
     unlabelled = tracks.person.max() + 1 + np.arange(len(tracks))
     groups = merged = _renumbered(np.where(tracks.person >= 0, tracks.person, unlabelled))
     while True:
@@ -76,10 +79,10 @@ def link_tracks(vectors: Floats, tracks: Tracks, threshold: float) -> Ints:
         groups = merged[groups]
 
 
-def likeness(vectors: Floats, tracks: Tracks) -> csr_array:
+def likeness(vectors: Floats, tracks: Tracks, alone: float = 0) -> csr_array:
     """From 0 to 1: how far two tracks' neighbourhoods overlap."""
     within, across = FOR_CROPS if _mostly_crops(tracks) else FOR_TRACKS
-    near, nearest_few = _neighbours(vectors, tracks, within, across)
+    near, nearest_few = _neighbours(vectors, tracks, within, across, alone)
     neighbourhoods = nearest_few @ _unit_rows(near.multiply(near.T).sqrt().tocsr())
     neighbourhoods = _unit_rows(neighbourhoods)
     blocks = []
@@ -91,11 +94,13 @@ def likeness(vectors: Floats, tracks: Tracks) -> csr_array:
     return vstack(blocks, "csr")
 
 
-def _neighbours(vectors: Floats, tracks: Tracks, within: int, across: int) -> list[csr_array]:
+def _neighbours(
+    vectors: Floats, tracks: Tracks, within: int, across: int, alone: float
+) -> list[csr_array]:
     """Each track's nearest, itself included; and the nearest quarter of those.
 
     A person may have far fewer tracks than are taken, so a neighbour counts only as far as it is as
-    alike as the track's best one.
+    alike as the track's best one; or, if that is poor, as most tracks' best one.
     """
     if len(set(tracks.camera)) == 1:
         found = [_nearest(vectors, tracks, within + across + 1, same_camera=True)]
@@ -107,6 +112,7 @@ def _neighbours(vectors: Floats, tracks: Tracks, within: int, across: int) -> li
     rows, columns, scores, among_first = map(np.concatenate, zip(*found, strict=True))
     best = np.full(len(vectors), 1e-6, np.float32)
     np.maximum.at(best, rows[rows != columns], scores[rows != columns])
+    best = np.maximum(best, np.quantile(best, alone))
     weights = (scores / best[rows]).clip(0, 1) ** SHARPNESS
     return [
         csr_array((weights[kept], (rows[kept], columns[kept])), (len(vectors),) * 2)

@@ -21,8 +21,9 @@ from reid.storage.tables import among
 
 # New tracks are linked so many at a time, with so many earlier ones to be linked to.
 NEW_AT_ONCE, EARLIER = 15_000, 10_000
-# Chosen on Market-1501's validation people, by `python -m benchmarks links`.
-THRESHOLD = 0.5
+# Chosen on unseen training people, by `python -m benchmarks links`. At a site, many people
+# pass only one camera, and with no doubt about their best neighbour they would all join a stranger.
+THRESHOLD, ALONE = 0.4, 0.25
 ID_LENGTH = 12
 # The vectors of the rows at these positions.
 Vectors = Callable[[Ints], Floats]
@@ -131,8 +132,8 @@ def _clusters(rows: pd.DataFrame, vectors: Floats, different: Pairs, threshold: 
     )
     tracks = Tracks.of(unlabelled, different)
     tracks = replace(tracks, person=_bound(rows, tracks.of_image))
-    unit = track_vectors(*track_halves(vectors, tracks), tracks)
-    return link_tracks(unit, tracks, threshold)[tracks.of_image]
+    of_tracks = track_vectors(*track_halves(vectors, tracks), tracks)
+    return link_tracks(of_tracks, tracks, threshold, ALONE)[tracks.of_image]
 
 
 def _bound(rows: pd.DataFrame, track: Ints) -> Ints:

@@ -22,14 +22,14 @@ VERSION = 2  # Version 1 has the ids in the clear.
 
 @dataclass(frozen=True)
 class Seen:
-    """The digests of one source's people as DATASET/ID, of their images, and of its places."""
+    """The digests of one source's people as DATASET/ID, of their images, and of its locations."""
 
     people: frozenset[str]
     images: frozenset[str]
-    places: frozenset[str] = frozenset()
+    locations: frozenset[str] = frozenset()
 
-    def is_same_source(self, images: Iterable[str], places: Iterable[str]) -> bool:
-        return not (self.images.isdisjoint(images) and self.places.isdisjoint(places))
+    def is_same_source(self, images: Iterable[str], locations: Iterable[str]) -> bool:
+        return not (self.images.isdisjoint(images) and self.locations.isdisjoint(locations))
 
 
 @dataclass(frozen=True)
@@ -40,25 +40,27 @@ class TrainedOn:
     later: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, dataset: str, places: Iterable[str] = ()) -> "TrainedOn":
+    def of(cls, rows: pd.DataFrame, dataset: str, locations: Iterable[str] = ()) -> "TrainedOn":
         people = frozenset(_qualified(rows, dataset).dropna())
-        return cls((Seen(people, frozenset(rows.digest), frozenset(places)),))
+        return cls((Seen(people, frozenset(rows.digest), frozenset(locations)),))
 
     def __or__(self, other: "TrainedOn") -> "TrainedOn":
         sources = list(self.sources)
         for new in other.sources:
-            for old in [s for s in sources if s.is_same_source(new.images, new.places)]:
+            for old in [s for s in sources if s.is_same_source(new.images, new.locations)]:
                 sources.remove(old)
                 new = Seen(
-                    old.people | new.people, old.images | new.images, old.places | new.places
+                    old.people | new.people, old.images | new.images, old.locations | new.locations
                 )
             sources.append(new)
         return TrainedOn(tuple(sources))
 
-    def assumed_at(self, places: Iterable[str]) -> "TrainedOn":
-        """With these places for the sources that recorded none, as those of version 0.2 did not."""
-        known = frozenset(places)
-        return TrainedOn(tuple(Seen(s.people, s.images, s.places or known) for s in self.sources))
+    def assumed_at(self, locations: Iterable[str]) -> "TrainedOn":
+        """With these locations for the sources that recorded none, as in release 0.2."""
+        known = frozenset(locations)
+        return TrainedOn(
+            tuple(Seen(s.people, s.images, s.locations or known) for s in self.sources)
+        )
 
     @property
     def references(self) -> set[str]:
@@ -71,7 +73,7 @@ class TrainedOn:
         return TrainedOn(self.sources, frozenset(lineage.descendants(self.references)))
 
     def knows(
-        self, rows: pd.DataFrame, dataset: str, places: Collection[str] = ()
+        self, rows: pd.DataFrame, dataset: str, locations: Collection[str] = ()
     ) -> "pd.Series[bool]":
         """True for all rows of a person seen before, under this id or, by their images, another.
 
@@ -79,7 +81,7 @@ class TrainedOn:
         """
         seen = among(references(rows), self.later)
         for source in self.sources:
-            if source.is_same_source(rows.digest, places):
+            if source.is_same_source(rows.digest, locations):
                 seen |= _qualified(rows, dataset).isin(source.people)
                 seen |= among(rows.digest, source.images)
         return seen | rows.person_id.isin(rows.person_id[seen].dropna())
@@ -93,7 +95,7 @@ class TrainedOn:
             people += sorted(source.people)
             images += sorted(source.images)
             ends = {"people_end": len(people), "images_end": len(images)}
-            sources.append({"places": sorted(source.places), **ends})
+            sources.append({"places": sorted(source.locations), **ends})
         write_json(
             folder / FILE,
             stamped({"people": people, "images": images, "sources": sources}, VERSION),

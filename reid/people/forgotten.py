@@ -12,8 +12,8 @@ from reid.storage.digests import digest_of
 
 # The reference of a crop that an earlier release erased starts so, since its digest is not known.
 ERASED_PREFIX = "erased"
-# For each value of a column `source`, the digests of all places at which that source has been.
-Places = Mapping[str, Sequence[str]]
+# For each value of a column `source`, the digests of all locations at which that source has been.
+Locations = Mapping[str, Sequence[str]]
 
 
 def id_trace(place: str, person: str, kind: str = "id") -> str:
@@ -29,7 +29,10 @@ def forgotten_images(history: History) -> set[str]:
 
 
 def is_forgotten(
-    rows: pd.DataFrame, history: History, places: Places, prefixes: Mapping[str, str] | None = None
+    rows: pd.DataFrame,
+    history: History,
+    locations: Locations,
+    prefixes: Mapping[str, str] | None = None,
 ) -> "pd.Series[bool]":
     """`rows` have the labels that their `source` gives, without the `prefixes` of several sources.
 
@@ -41,7 +44,7 @@ def is_forgotten(
     found |= found.groupby([rows.source, subject_names(rows)]).transform("mean") > 0.5
     for source, own in rows.groupby("source"):
         people, prefix = own.person_id.dropna().unique().tolist(), (prefixes or {}).get(str(source))
-        for place in places.get(str(source), ()):
+        for place in locations.get(str(source), ()):
             named = [
                 person
                 for person in people

@@ -52,7 +52,7 @@ class Archive:
         if workspace != workspace.study:
             return cls(workspace)
         ours, homes = (
-            (reading_settings(one), one.places, one.settings.keep_days)
+            (reading_settings(one), one.locations, one.settings.keep_days)
             for one in (dataset, home_dataset(workspace))
         )
         return cls(workspace, apart=ours != homes)

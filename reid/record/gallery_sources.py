@@ -19,7 +19,7 @@ from reid.data.listing import (
     read_from_disk,
 )
 from reid.data.protocol import Protocol
-from reid.data.sources.archives import locate, place_of
+from reid.data.sources.archives import locate, location_of
 from reid.data.sources.market_names import scan_folders
 from reid.data.sources.scanning import scan_source
 from reid.data.sources.video.folder import ReadOptions
@@ -89,7 +89,7 @@ def recorded_images(archive: Archive, source: str, cache: Path) -> SourceImages:
     """The crops that the workspace has of one of its sources of video, as files in `cache`."""
     record = archive.record()
     rows = record.rows[
-        record.rows.source == record.name_at(place_of(source), record.rows.digest[:0])
+        record.rows.source == record.name_at(location_of(source), record.rows.digest[:0])
     ]
     paths = [cache / "record" / f"{digest[:24]}.jpg" for digest in rows.digest]
     lacking = [n for n, path in enumerate(paths) if not path.exists() or is_erased(path)]

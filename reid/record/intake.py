@@ -111,7 +111,7 @@ class Intake:
             "test_people": self.record.reading.test_people,
             "different": self.people.different,
             "ignored": self.record.reading.ignored,
-            "places": self.record.places,
+            "places": self.record.locations,
         }
 
 
@@ -186,14 +186,14 @@ def _read(
 ) -> tuple[pd.DataFrame, Record]:
     known, excluded = set(past.record.rows.digest.tolist()), set(dataset.settings.exclude)
     parts, sources, prefixes = [], dict(past.record.sources), dict[str, str]()
-    for listing, place, prefix in zip(listings, dataset.places, dataset.prefixes, strict=True):
+    for listing, place, prefix in zip(listings, dataset.locations, dataset.prefixes, strict=True):
         entries = [e for e in listing.entries if f"{prefix}{e.person_id}" not in excluded]
         if count := len(listing.entries) - len(entries):
             listing.ignored.append(f"{count} images of the people in dataset.exclude")
         settle_seconds = dataset.options.settle_seconds
         rows, unreadable = read_entries(entries, past.stamps, known, settle_seconds, cache)
         listing.problems += unreadable
-        others = set(dataset.places) - {place}
+        others = set(dataset.locations) - {place}
         taken = {
             *prefixes,
             *(name for name in sources if name != place and others & {*sources[name]}),
@@ -213,8 +213,8 @@ def _name_of(
     place: str, rows: pd.DataFrame, listing: Listing, record: Record, taken: set[str]
 ) -> str:
     """A source in a new place is one that has moved, if it shares an image or a video with it."""
-    for name, places in record.sources.items():
-        if place in places and name not in taken:
+    for name, locations in record.sources.items():
+        if place in locations and name not in taken:
             return name
     videos = [recording.name for recording in listing.recordings.values()]
     old = record.rows[~record.rows.source.isin(taken)]

@@ -75,7 +75,7 @@ def recorded(rows: pd.DataFrame) -> pd.DataFrame:
 @dataclass(frozen=True)
 class Record:
     """rows: a row's `source` is a name that lasts, and its `cut` is set if we cut it from video.
-    sources: for each name, the digests of all places at which that source has been.
+    sources: for each name, the digests of all locations at which that source has been.
     """
 
     rows: pd.DataFrame = field(default_factory=lambda: recorded(pd.DataFrame(columns=["digest"])))
@@ -128,8 +128,8 @@ class Record:
         taken = taken.assign(cut=taken.cut.map(keys).astype("str"))
         rows = pd.concat([taken, ours[~among(ours.digest, taken.digest)]])
         sources = self.sources | {
-            name: list(dict.fromkeys([*places, *self.sources.get(name, [])]))
-            for name, places in theirs.sources.items()
+            name: list(dict.fromkeys([*locations, *self.sources.get(name, [])]))
+            for name, locations in theirs.sources.items()
         }
         return Record(recorded(rows), sources, cuts, theirs.reading)
 
@@ -142,12 +142,12 @@ class Record:
         return rows.assign(**{name: prefix + rows[name] for name in PREFIXED})
 
     @property
-    def places(self) -> list[str]:
+    def locations(self) -> list[str]:
         return [place for name in self.reading.prefixes for place in self.sources[name]]
 
     def name_at(self, place: str, digests: "pd.Series[str]") -> str:
         """Of the source that has been at this place, or that has one of these images."""
-        names = [name for name, places in self.sources.items() if place in places]
+        names = [name for name, locations in self.sources.items() if place in locations]
         return next(iter(names or self.rows.source[among(self.rows.digest, digests)]), place)
 
     def forgotten(self, history: History) -> "pd.Series[bool]":

@@ -25,7 +25,7 @@ class Target:
     name: str
     split: Split
     read: Reader
-    places: Sequence[str]
+    locations: Sequence[str]
 
 
 def open_target(target: TargetSetting, folder: Path, cache: Path, history: History) -> Target:
@@ -41,7 +41,7 @@ def open_target(target: TargetSetting, folder: Path, cache: Path, history: Histo
     contents = intake.contents()
     split = make_split(dataset, contents, intake.official)
     name = settings.name if dataset.benchmark else Path(settings.sources[0]).stem
-    return Target(re.sub(r"\W", "_", name, flags=re.A), split, contents.read, dataset.places)
+    return Target(re.sub(r"\W", "_", name, flags=re.A), split, contents.read, dataset.locations)
 
 
 def target_stamp(target: TargetSetting, folder: Path) -> str:

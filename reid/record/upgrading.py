@@ -29,8 +29,8 @@ CROP = r".*\.\w+/\d+_\d{6,}\.jpg"
 def earlier_record(space: Workspace, dataset: Dataset) -> tuple[Record, History]:
     """The labels that a reviewer gave are dropped, and come back from the decisions."""
     facts, rows = read_json(space.dataset), recorded(read_identities(space.identities))
-    places = facts.get("places") or dataset.places
-    prefixes = dict(zip(places, dataset.prefixes, strict=False))
+    locations = facts.get("places") or dataset.locations
+    prefixes = dict(zip(locations, dataset.prefixes, strict=False))
     parts = []
     for place, prefix in prefixes.items():
         own = rows[rows.image_id.str.startswith(prefix)]
@@ -47,7 +47,7 @@ def earlier_record(space: Workspace, dataset: Dataset) -> tuple[Record, History]
     for video in _cached_videos(space) - set(videos):
         cuts[f"earlier {video}"] = Cut([video], time.time(), deleted=True)
 
-    settings = reading_settings(dataset) if places == dataset.places else ""
+    settings = reading_settings(dataset) if locations == dataset.locations else ""
     problems = [Problem("earlier", message) for message in facts["problems"]]
     reading = Reading(settings, prefixes, dataset.settings.layout, facts.get("ignored", []))
     reading = replace(reading, problems=problems, test_people=facts["test_people"])

@@ -92,7 +92,7 @@ def all_galleries(workspace: Workspace) -> list[Path]:
     listed = galleries_of(workspace)
     found = {*listed.present, *filter(Path.exists, [workspace.gallery])}
     partial = [
-        p for path in listed.places for p in path.parent.glob(f"{PARTIAL_PREFIX}*/{path.name}")
+        p for path in listed.paths for p in path.parent.glob(f"{PARTIAL_PREFIX}*/{path.name}")
     ]
     partial += workspace.gallery.parent.glob(f"{PARTIAL_PREFIX}*/*")
     for file in _users_tables(workspace):

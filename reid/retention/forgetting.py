@@ -8,7 +8,7 @@ import pandas as pd
 
 from reid.data.images import SUFFIXES
 from reid.data.listing import erase_copies
-from reid.data.sources.archives import place_of
+from reid.data.sources.archives import location_of
 from reid.data.times import time_text
 from reid.data.tracks import subject_names, track_names
 from reid.errors import ReidError
@@ -129,7 +129,7 @@ def _everything(
     for rows in galleries.values():
         rows = rows.assign(person_id=rows.given_person, track_id=rows.given_track)
         for place, own in rows.groupby("source"):
-            source = record.name_at(place_of(str(place)), own.digest)
+            source = record.name_at(location_of(str(place)), own.digest)
             called = prefixes.get(source) or f"{Path(str(place)).name}/"
             parts.append(own.assign(source=source, called=called, ours=source in prefixes))
     everything = recorded(pd.concat(parts)).drop_duplicates("digest", ignore_index=True)

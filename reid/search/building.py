@@ -20,7 +20,7 @@ import pandas as pd
 from reid.data.features import FeatureTable
 from reid.data.listing import modification_times, typed
 from reid.data.protocol import Protocol
-from reid.data.sources.archives import is_archive, place_of
+from reid.data.sources.archives import is_archive, location_of
 from reid.errors import ReidError
 from reid.evaluation.calibration import Calibration
 from reid.models.embedding import Model, embed_all
@@ -109,7 +109,7 @@ def with_subsets(rows: pd.DataFrame, seen: TrainedOn, dataset: str) -> pd.DataFr
     """People the model has trained on are marked `train`: they can be found, but are not scored."""
     known = pd.Series(False, rows.index)
     for source, part in rows.groupby("source"):
-        known[part.index] = seen.knows(part, dataset, [place_of(str(source))] if source else [])
+        known[part.index] = seen.knows(part, dataset, [location_of(str(source))] if source else [])
     if people := rows.person_id[known].nunique():
         log.info("the model has trained on %d of these people: they are found, not scored", people)
     return rows.assign(subset=rows.given_subset.mask(known, "train"))

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from reid.data.features import FeatureTable
 from reid.data.listing import erase_copies, stamps_of
-from reid.data.sources.archives import absolute_source, place_of
+from reid.data.sources.archives import absolute_source, location_of
 from reid.data.sources.video.folder import cut_folders
 from reid.data.sources.video.layouts import is_video_layout, may_be_video
 from reid.errors import ReidError
@@ -194,8 +194,8 @@ def _take_in_own_videos(workspace: Workspace, source: str) -> bool:
     if not workspace.params.exists() or not Path(source).is_dir():
         return False
     dataset = home_dataset(workspace)
-    layouts = dict(zip(dataset.places, dataset.settings.layouts, strict=True))
-    if not may_be_video(layout := layouts.get(place_of(source), "")):
+    layouts = dict(zip(dataset.locations, dataset.settings.layouts, strict=True))
+    if not may_be_video(layout := layouts.get(location_of(source), "")):
         return False
     if not is_video_layout(layout) and not Archive(workspace).record().cuts:
         return False

@@ -146,15 +146,15 @@ def _vectors(rows: pd.DataFrame, named: Named, archive: Archive, path: Path) -> 
     same_model = path.exists() and read_header(path)["model"]["digest"] == named.model.card.digest
     old = pd.read_parquet(path, columns=["digest"]).digest if same_model else rows.digest[:0]
     firsts = old.drop_duplicates()
-    places = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(rows.digest)]
-    new = rows[places < 0]
+    old_rows = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(rows.digest)]
+    new = rows[old_rows < 0]
     log.info("the gallery has %d images, of which %d are to be embedded", len(rows), len(new))
     fresh = embed_all(named.model.embed, archive.images().read(new), len(new))
     if len(new) == len(rows):
         return fresh
     vectors = np.empty((len(rows), fresh.shape[1]), np.float32)
-    vectors[places < 0] = fresh
+    vectors[old_rows < 0] = fresh
     for start, block in embedding_blocks(path):
-        wanted = np.flatnonzero((places >= start) & (places < start + len(block)))
-        vectors[wanted] = block[places[wanted] - start]
+        wanted = np.flatnonzero((old_rows >= start) & (old_rows < start + len(block)))
+        vectors[wanted] = block[old_rows[wanted] - start]
     return vectors

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from reid.data.features import FeatureTable
-from reid.data.sources.archives import place_of
+from reid.data.sources.archives import location_of
 from reid.people.forgotten import is_forgotten
 from reid.people.history import History
 from reid.people.identifying import identify
@@ -41,13 +41,13 @@ def as_decided(table: FeatureTable, record: Record, history: History) -> Feature
 def forgotten_rows(rows: pd.DataFrame, record: Record, history: History) -> "pd.Series[bool]":
     if not history.decisions:
         return pd.Series(False, rows.index)
-    places = {}
+    locations = {}
     for source, own in rows.groupby("source").digest:
-        place = place_of(str(source))
+        place = location_of(str(source))
         known = record.sources.get(record.name_at(place, own), [])
-        places[str(source)] = [place, *known] if source else []
+        locations[str(source)] = [place, *known] if source else []
     given = rows.assign(person_id=rows.given_person, track_id=rows.given_track)
-    return is_forgotten(given, history, places)
+    return is_forgotten(given, history, locations)
 
 
 def _told_apart(rows: pd.DataFrame) -> pd.DataFrame:

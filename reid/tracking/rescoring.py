@@ -25,16 +25,16 @@ def embed_unseen(
 
     A benchmark has no gate, so there it is the test people.
     """
-    split, places = Split.read(workspace.splits), workspace.source_places()
+    split, locations = Split.read(workspace.splits), workspace.source_locations()
     opened, seen = [], TrainedOn()
     for name in models:
         with named_model(Store(workspace), name, device) as named:
             opened.append(named.model)
-            seen |= named.seen.assumed_at(places)
+            seen |= named.seen.assumed_at(locations)
     seen = seen.through(History.read([], workspace.snapshot).lineage)
     rows = split.select(0)
     subsets = ["gate"] if "gate" in set(rows.subset) else TEST
-    held_out, known = rows.subset.isin(subsets), seen.knows(rows, split.protocol.dataset, places)
+    held_out, known = rows.subset.isin(subsets), seen.knows(rows, split.protocol.dataset, locations)
     left_out = rows.person_id[held_out & known].nunique()
     rows = rows[held_out & ~known].reset_index(drop=True)
     if Split(rows, split.protocol).people_with_a_match(subsets) < MIN_PEOPLE:

@@ -28,14 +28,14 @@ from reid.training.objectives import Supervision
 @dataclass(frozen=True)
 class Examples:
     """rows: as in the split table. A missing `person_id` is an unlabelled image.
-    dataset, places: name the source, so that the model knows whom it has trained on.
+    dataset, locations: name the source, so that the model knows whom it has trained on.
     different: pairs of digests, of images that are known to show different people.
     """
 
     rows: pd.DataFrame
     read: Reader
     dataset: str = "custom"
-    places: tuple[str, ...] = ()
+    locations: tuple[str, ...] = ()
     different: Pairs = ()
 
 
@@ -99,7 +99,7 @@ def fit(
             network, pixels, known, training, checkpoint, after_epoch, pause_at=pause_at
         )
     pixel_file.unlink()
-    return Fitted(network, history, seen | TrainedOn.of(rows, examples.dataset, examples.places))
+    return Fitted(network, history, seen | TrainedOn.of(rows, examples.dataset, examples.locations))
 
 
 def _require_custom_used(training: Training) -> None:

@@ -29,7 +29,7 @@ def fit_source(changes: Changes, output: Path) -> None:
         contents = intake.contents()
         split = make_split(dataset, contents, intake.official)
         rows = split.fitting(0, settings.train.refit).sort_values(["person_id", "digest"])
-        examples = Examples(rows, contents.read, split.protocol.dataset, tuple(dataset.places))
+        examples = Examples(rows, contents.read, split.protocol.dataset, tuple(dataset.locations))
         start = Path(settings.train.start_from).expanduser() if settings.train.start_from else None
         fitted = fit(examples, settings.training, Path(scratch, "work"), start=start)
     with atomic(output) as folder:

@@ -26,7 +26,7 @@ class Galleries:
     others: list[Path] = field(default_factory=list)
 
     @property
-    def places(self) -> list[Path]:
+    def paths(self) -> list[Path]:
         return self.present + self.missing
 
 

@@ -131,7 +131,7 @@ class Workspace:
             )
         return max(spaces, key=lambda space: space.splits.stat().st_mtime_ns)
 
-    def source_places(self) -> list[str]:
+    def source_locations(self) -> list[str]:
         """Digests of where the dataset's sources are, by which a model knows them again."""
         return list(read_json(self.dataset).get("places", []))
 

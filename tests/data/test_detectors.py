@@ -24,8 +24,8 @@ def frame(box=BOX, colour=(255, 0, 0)):
 def red_box(images, channel, full):
     """The centre and the size of the pixels that are red, if the input is as its family expects."""
     red = ((images[0, channel] - images[0, 1] > full / 2) & (images[0, channel] <= full)).float()
-    places = torch.arange(SIDE) + 0.5
-    centre = torch.stack([red.sum(0) @ places, red.sum(1) @ places]) / red.sum().clamp(min=1)
+    locations = torch.arange(SIDE) + 0.5
+    centre = torch.stack([red.sum(0) @ locations, red.sum(1) @ locations]) / red.sum().clamp(min=1)
     return centre, torch.stack([red.amax(0).sum(), red.amax(1).sum()]), red.amax()
 
 

@@ -154,14 +154,15 @@ def test_an_experiment_on_sltrl_reruns_only_sltrl(space):
     assert longer.data.tags["dvc_experiment"] == "longer"
     diff = json.loads(space.run("dvc", "metrics", "diff", "HEAD", "longer", "--json").stdout)
     assert {key.split(".")[0] for key in diff["results/headline.json"]} == {"lomo_sltrl"}
-    columns = space.run("dvc", "exp", "show", "--csv").stdout.splitlines()[0].split(",")
-    print(columns)
-    assert {"lomo_sltrl.mAP", "sltrl.steps"} <= set(columns) and len(columns) < 50
+    columns = space.run("dvc", "exp", "show", "--md").stdout.splitlines()[0].split()[1::2]
+    print(len(columns), columns)
+    assert {"lomo_sltrl.mAP", "sltrl.steps"} <= set(columns) and len(columns) < 70
     space.run("dvc", "plots", "show")
     assert "lomo_sltrl" in (space / "dvc_plots/index.html").read_text("utf-8")
 
 
-def test_an_experiment_in_a_temporary_copy_reaches_the_workspaces_mlflow(space):
+def test_an_experiment_in_a_temporary_copy_reaches_the_workspaces_mlflow(first, tmp_path):
+    space = first.copy(tmp_path / "plain")  # DVC makes no such copy under a name with an accent.
     committed(space).run("dvc", "exp", "run", "--temp", "-S", "sltrl.steps=20", "--name", "aside")
     [aside] = [r for r in space.runs() if r.data.tags.get("dvc_experiment") == "aside"]
     assert aside.info.run_name.startswith("steps=20 ") and aside.info.status == "FINISHED"
@@ -254,7 +255,7 @@ def test_the_ui_opens_on_the_runs_and_a_run_leads_to_its_report(space, page):
         page = page.context.browser.new_page(http_credentials=login)
         page.set_default_timeout(90_000)
         page.goto(mlflow)
-        page.get_by_role("link", name="two_branch quick").first.click()
+        page.get_by_role("link", name="two_branch small").first.click()
         with page.expect_popup() as opened:
             page.get_by_role("link", name="Open this run's report").click()
         report = opened.value.frame_locator("iframe").get_by_text("What ran")

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from reid import api
-from reid.data.sources.archives import place_of
+from reid.data.sources.archives import location_of
 from reid.data.synthetic import draw_dataset
 from reid.models.trained_on import TrainedOn
 from reid.search.gallery_files import gallery_lock
@@ -131,11 +131,11 @@ def test_an_id_counts_within_its_own_source_alone(tmp_path):
     def rows(*pairs):
         return pd.DataFrame(pairs, columns=["person_id", "digest"])
 
-    first = TrainedOn.of(rows(("1", "a")), "custom", [place_of("first")])
-    (first | TrainedOn.of(rows(("2", "b")), "custom", [place_of("second")])).write(tmp_path)
+    first = TrainedOn.of(rows(("1", "a")), "custom", [location_of("first")])
+    (first | TrainedOn.of(rows(("2", "b")), "custom", [location_of("second")])).write(tmp_path)
     seen, new = TrainedOn.read(tmp_path), [("1", "x"), ("2", "y")]
-    assert list(seen.knows(rows(*new), "custom", [place_of("second")])) == [False, True]
-    assert list(seen.knows(rows(*new), "custom", [place_of("third")])) == [False, False]
+    assert list(seen.knows(rows(*new), "custom", [location_of("second")])) == [False, True]
+    assert list(seen.knows(rows(*new), "custom", [location_of("third")])) == [False, False]
     assert list(seen.knows(rows(*new, ("renamed", "a")), "custom")) == [True, False, True]
 
 

@@ -69,6 +69,7 @@ def test_groups_keep_their_ids_as_days_arrive_and_obey_the_reviewer(gallery):
     rows = table.rows.assign(person_id=pd.Series(dtype="str"))
     vectors, nothing = table.embeddings.__getitem__, pd.Series(index=rows.index, dtype="str")
     monday = link_groups(rows[:162], vectors, nothing[:162])
+    assert monday[160] not in set(monday[:160])  # So far, this person has only one track.
     both = link_groups(rows, vectors, monday.reindex(rows.index))
     assert list(both[:162]) == list(monday) and both[162] == monday[160]
     apart = link_groups(rows, vectors, both, [[rows.digest[160], rows.digest[162]]])

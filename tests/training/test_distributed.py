@@ -80,8 +80,8 @@ def test_all_processes_train_on_the_links_of_the_first(pixels, tmp_path):
     training, camera = resolve({**ONE_STEP, **changes}).training, np.arange(6) % 2
     nobody, apart, times = np.full(6, -1), np.empty((0, 2), np.int64), np.full(6, np.nan)
     tracks = Tracks(np.arange(12) // 2, camera, nobody, apart, times, camera)
-    places = tmp_path / "checkpoint", tmp_path / "jobs"
-    history = train_in_processes(new_network(training), pixels, tracks, training, *places)
+    locations = tmp_path / "checkpoint", tmp_path / "jobs"
+    history = train_in_processes(new_network(training), pixels, tracks, training, *locations)
     assert [row["metric_loss"] for row in history] == [0, 0]
 
 

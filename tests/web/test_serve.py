@@ -203,17 +203,18 @@ def test_the_next_run_uses_decisions_and_dvc_versions_them(server, space, crops,
     person = dict(zip(rows.digest.str[:16], rows.image_id.str.split("/").str[-3], strict=True))
     while answer(server, lambda a, b: "same" if person[a] == person[b] else "different"):
         pass
-    space.set({"train.start_from": None, "methods.lomo": False}).run("dvc", "repro")
+    space.set({"train.start_from": None, "methods.lomo": False}).run("dvc", "repro", "split")
     rows = pd.read_parquet(space / "data/splits.parquet").dropna(subset="person_id")
     assert (rows.digest.str[:16].map(person).groupby(rows.person_id).nunique() == 1).all()
     assert rows.person_id[rows.subset == "gate"].nunique() >= 5
-    assert space.json("results/metrics.json")["two_branch"]["queries"] > 0
 
     before = decisions(space)
     shutil.rmtree(space / "review")
     (space / "data/decisions.jsonl").unlink()
-    space.run("dvc", "checkout")
+    space.run("dvc", "checkout", "data/decisions.jsonl")
     assert standing_decisions(read_decisions([space / "data/decisions.jsonl"])) == before
+    run_stages(paths.Workspace(space.folder))
+    assert space.json("results/metrics.json")["two_branch"]["queries"] > 0
 
 
 def test_other_pages_can_neither_read_nor_write(server, space, crops, page, tmp_path):

@@ -9,7 +9,7 @@ from typing import ClassVar
 import pandas as pd
 
 from reid.data.listing import Contents, Listing, Problem
-from reid.data.sources.archives import LOCAL_COPY, locate, place_of
+from reid.data.sources.archives import LOCAL_COPY, locate, location_of
 from reid.data.sources.video.folder import ReadOptions
 from reid.data.splits import Split, hash_fraction
 from reid.data.tracks import subject_names
@@ -49,9 +49,9 @@ class Dataset(ABC):
             )
 
     @property
-    def places(self) -> list[str]:
+    def locations(self) -> list[str]:
         """One for each source. A dataset that needs none is at a place of its own."""
-        return list(map(place_of, self.settings.sources)) or [digest_of(self.settings.name)[:16]]
+        return list(map(location_of, self.settings.sources)) or [digest_of(self.settings.name)[:16]]
 
     @property
     def prefixes(self) -> list[str]:

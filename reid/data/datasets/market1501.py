@@ -62,5 +62,5 @@ class Market1501(Dataset):
 
     def reduce(self, index: pd.DataFrame) -> pd.DataFrame:
         # The distractors share one id and are no person, so they are thinned image by image.
-        unit = index.person_id.mask(index.person_id == DISTRACTOR, index.image_id)
-        return index[[hash_fraction(name, "fraction") < self.settings.fraction for name in unit]]
+        names = index.person_id.mask(index.person_id == DISTRACTOR, index.image_id)
+        return index[[hash_fraction(name, "fraction") < self.settings.fraction for name in names]]

@@ -38,7 +38,7 @@ def absolute_source(source: str) -> str:
     return source if is_url(source) else str(Path(source).expanduser().resolve())
 
 
-def place_of(source: str) -> str:
+def location_of(source: str) -> str:
     """A digest, so that a model does not give away its owner's paths."""
     return digest_of(absolute_source(source))[:16]
 

@@ -92,7 +92,7 @@ def guess_layout(root: Path, images: Sequence[PurePosixPath]) -> str:
 def guess_camera(root: Path, videos: Sequence[PurePosixPath]) -> str:
     """The pattern that gives each video's camera: a folder's name, or the start of its own."""
     depth = min(len(video.parts) for video in videos) - 1
-    places: dict[str, pd.Series[str]] = {}
+    cameras: dict[str, pd.Series[str]] = {}
     dated = False
     for level in range(depth):
         names = pd.Series([video.parts[level] for video in videos], dtype="str")
@@ -100,27 +100,28 @@ def guess_camera(root: Path, videos: Sequence[PurePosixPath]) -> str:
         if is_time_level(set(names)) or (dated and names.str.fullmatch(r"\d\d").all()):
             dated = True
         else:
-            places[f"{'*/' * level}{{camera}}/**/*"] = names
+            cameras[f"{'*/' * level}{{camera}}/**/*"] = names
     starts = [BEFORE_A_DATE.match(video.stem) for video in videos]
     if len(marks := {start and start["mark"] for start in starts}) == 1 and all(starts):
         names = pd.Series([start["camera"] for start in starts if start], dtype="str")
         repeats = any(
-            _alike(names, x) and (x.nunique() > 1 or x[0] == names[0]) for x in places.values()
+            _alike(names, x) and (x.nunique() > 1 or x[0] == names[0]) for x in cameras.values()
         )
         if not repeats and not names.str.fullmatch(NO_CAMERA, case=False).all():
-            places[f"**/{{camera}}{marks.pop()}20*"] = names
+            cameras[f"**/{{camera}}{marks.pop()}20*"] = names
     elif not depth and not any(date_in_path(video.stem) for video in videos):
         return "{camera}.*"
     # With one camera so far, it may be the innermost folder or the start of the names.
-    folders = [pattern for pattern in places if not pattern.startswith("**")]
-    varying = [pattern for pattern, names in places.items() if names.nunique() > 1]
-    candidates = varying or [*folders[-1:], *(x for x in places if x not in folders)]
-    called_so = [pattern for pattern in varying if _role(places[pattern]) == "camera"]
+    folders = [pattern for pattern in cameras if not pattern.startswith("**")]
+    varying = [pattern for pattern, names in cameras.items() if names.nunique() > 1]
+    candidates = varying or [*folders[-1:], *(x for x in cameras if x not in folders)]
+    called_so = [pattern for pattern in varying if _role(cameras[pattern]) == "camera"]
     if len(called_so) == 1:
         return called_so[0]
     if len(candidates) > 1:
         options = "".join(
-            f"\n  {places[x].nunique()} cameras, such as {places[x][0]}: --layout {shlex.quote(x)}"
+            f"\n  {cameras[x].nunique()} cameras, such as {cameras[x][0]}: "
+            f"--layout {shlex.quote(x)}"
             for x in candidates
         )
         raise ReidError(
@@ -221,8 +222,8 @@ def _same_people(folders: "pd.Series[str]", names: "pd.Series[str]") -> bool:
 
 
 def _clash(folders: "pd.Series[str]", names: "pd.Series[str]") -> str:
-    places = folders.groupby(names).unique()
-    shared = places[places.map(len) > 1]
+    folders_of = folders.groupby(names).unique()
+    shared = folders_of[folders_of.map(len) > 1]
     if shared.empty:
         return ""
     return (

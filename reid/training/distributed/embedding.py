@@ -19,9 +19,9 @@ def embed_in_processes(
     model: Path, images: ImageTable, rows: pd.DataFrame, hardware: TrainSettings, job: Path
 ) -> Floats:
     with new_job(job) as folder:
-        places = {"model": str(model.resolve()), "images": str(images.folder.resolve())}
+        files = {"model": str(model.resolve()), "images": str(images.folder.resolve())}
         digests = list(rows.digest)
-        launch(folder, hardware, "embed", precision=hardware.precision, digests=digests, **places)
+        launch(folder, hardware, "embed", precision=hardware.precision, digests=digests, **files)
         parts = [np.load(folder / f"{rank}.npy", "r") for rank in range(hardware.world_size)]
         return np.concatenate([part for part in parts if len(part)])
 

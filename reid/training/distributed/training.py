@@ -30,8 +30,8 @@ def train_in_processes(
         save_network(network, folder / "start")
         arrays: Any = asdict(known) if isinstance(known, Tracks) else {"people": known}
         np.savez(folder / "known.npz", **arrays)
-        places = {"pixels": str(pixels.resolve()), "checkpoint": str(checkpoint.resolve())}
-        launch(folder, training.train, "train", training=training.model_dump(), **places)
+        files = {"pixels": str(pixels.resolve()), "checkpoint": str(checkpoint.resolve())}
+        launch(folder, training.train, "train", training=training.model_dump(), **files)
         network.load_state_dict(load_network(folder / "trained").state_dict())
         return ModelCard.read(folder / "trained").history
 

@@ -34,17 +34,19 @@ def grouped(contents: Contents) -> tuple[pd.DataFrame, str]:
     groups = index.track_id.copy()
     for _, rows in index.groupby("person_id"):
         centred = thumbnails[rows.index] - thumbnails[rows.index].mean(1, np.float32, keepdims=True)
-        unit = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-6)
-        groups[rows.index] = rows.digest.groupby(_chains(unit)).transform("min").str[:12]
+        normalised = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-6)
+        groups[rows.index] = rows.digest.groupby(_chains(normalised)).transform("min").str[:12]
     return index.assign(track_id=groups), "near-duplicate"
 
 
-def _chains(unit: Floats) -> Ints:
+def _chains(normalised: Floats) -> Ints:
     """A code for each image, which it shares with all that it is chained to by correlation."""
-    chains, count = np.arange(len(unit)), len(unit)
+    chains, count = np.arange(len(normalised)), len(normalised)
     step = max(BLOCK_CELLS // count, 1)
     for start in range(0, count, step):
-        first, second = np.nonzero(unit[start : start + step] @ unit[start:].T >= MIN_CORRELATION)
+        first, second = np.nonzero(
+            normalised[start : start + step] @ normalised[start:].T >= MIN_CORRELATION
+        )
         ends = chains[start + first], chains[start + second]
         links = coo_array((np.ones(len(first), bool), ends), (count, count))
         chains = connected_components(links, directed=False)[1][chains]

@@ -27,6 +27,7 @@ from reid.storage.files import atomic
 from reid.storage.permissions import closed_bits, restrict
 
 log = logging.getLogger(__name__)
+LOST_FRAMES = "frames that could not be decoded"
 MANIFEST = "manifest.csv"
 COLUMNS = ["path", "camera_id", "track_id", "frame", "time", *BOX, "video", "start"]
 JPEG_QUALITY = 95
@@ -78,7 +79,7 @@ def crop_video(
     skipped["boxes too small or outside the frame"] = selection.tiny
     skipped["boxes of people who are hidden"] = selection.hidden
     skipped["tracks with no box worth a crop"] = selection.lost_tracks
-    skipped["frames that could not be decoded"] = frames.bad_frames
+    skipped[LOST_FRAMES] = frames.bad_frames
     try:
         start = _start(path_in_source or video.absolute().as_posix(), frames, zone)
     except ReidError:
@@ -137,7 +138,7 @@ def _cut(frames: Frames, boxes: pd.DataFrame, folder: Path, last_frame: int) -> 
     names = [
         f"{track}_{frame:06}.jpg" for track, frame in zip(rows.track_id, rows.frame, strict=True)
     ]
-    in_frame, places = rows.groupby("frame").indices, rows[BOX].to_numpy()
+    in_frame, boxes = rows.groupby("frame").indices, rows[BOX].to_numpy()
     times, progress, seen = np.full(len(rows), np.nan), Progress("cropping", frames.count), 0
     for frame in frames:
         seen = frame.number
@@ -148,7 +149,7 @@ def _cut(frames: Frames, boxes: pd.DataFrame, folder: Path, last_frame: int) -> 
         if pixels.shape[:2] != frames.size:
             raise BadVideoError(f"frame {frame.number} has another size than the first")
         for row in in_frame[frame.number]:
-            x, y, width, height = places[row]
+            x, y, width, height = boxes[row]
             crop = Image.fromarray(pixels[y : y + height, x : x + width])
             crop.save(folder / names[row], quality=JPEG_QUALITY)
             times[row] = frame.time

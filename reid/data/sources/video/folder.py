@@ -9,7 +9,13 @@ from typing import Any
 from reid.data.listing import Entry, Listing, Problem, Recording
 from reid.data.sources.manifest import read_manifest
 from reid.data.sources.video.box_files import BadBoxesError, frame_files
-from reid.data.sources.video.cropping import MANIFEST, crop_video, fingerprint, recording_name
+from reid.data.sources.video.cropping import (
+    LOST_FRAMES,
+    MANIFEST,
+    crop_video,
+    fingerprint,
+    recording_name,
+)
 from reid.data.sources.video.frames import BadVideoError
 from reid.data.sources.video.layouts import with_cameras
 from reid.settings.video import VideoSettings
@@ -61,7 +67,11 @@ def read_videos(
         listing.files.update(files)
         stamp = digest_of([relative, *map(_stamp, files)])[:16]
         digests[stamp] = earlier.get(stamp) or [fingerprint(video.path), _digest(box_files)]
-        cut = digest_of([video.camera_id, *digests[stamp], _recipe(options)])[:16]
+        cut = _cut_name(video, digests[stamp], options)
+        if stamp not in earlier and tallies.get(cut, {}).get("skipped", {}).get(LOST_FRAMES):
+            # A good copy may have replaced a damaged one, and the fingerprint sees only their ends.
+            digests[stamp].append(file_digest(video.path))
+            cut = _cut_name(video, digests[stamp], options)
         fault, problem = home / cut / f"fault-{stamp}.txt", None
         if cut not in options.stored and not (home / cut / MANIFEST).exists():
             problem = None if fault.exists() else _must_wait(files, boxes, options)
@@ -111,6 +121,10 @@ def boxes_beside(video: Path) -> tuple[Path | None, list[Path]]:
 
 def _names(files: dict[int, Path], video: Path) -> bool:
     return all(file.name.startswith(f"{video.stem}_") for file in files.values())
+
+
+def _cut_name(video: Entry, digests: list[str | None], options: ReadOptions) -> str:
+    return digest_of([video.camera_id, *digests, _recipe(options)])[:16]
 
 
 def _recipe(options: ReadOptions) -> dict[str, Any]:

@@ -64,9 +64,11 @@ def find_numbering(table: BoxTable, frames: Frames) -> Numbering:
 def _change_in_boxes(
     sample: pd.DataFrame, numbering: Numbering, change: dict[int, Floats], shrink: int
 ) -> float:
-    places = (sample[BOX].to_numpy().clip(0) / shrink).astype(int)
+    small_boxes = (sample[BOX].to_numpy().clip(0) / shrink).astype(int)
     return sum(
         float(change[number][y : y + height, x : x + width].sum())
-        for number, (x, y, width, height) in zip(numbering.frame(sample.frame), places, strict=True)
+        for number, (x, y, width, height) in zip(
+            numbering.frame(sample.frame), small_boxes, strict=True
+        )
         if number in change
     )

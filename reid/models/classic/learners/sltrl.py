@@ -66,9 +66,9 @@ class Sltrl(Learner):
             ranked = torch.arange(len(x))
             if len(x) > self.negatives:
                 ranked = torch.from_numpy(rng.choice(len(x), self.negatives, replace=False))
-            needed, places = torch.cat([probe, match, ranked]).unique(return_inverse=True)
+            needed, positions = torch.cat([probe, match, ranked]).unique(return_inverse=True)
             f = torch.nn.functional.normalize(activation(x[needed] @ weight + bias))
-            f_probe, f_match, f_ranked = f.index_select(0, places).split(
+            f_probe, f_match, f_ranked = f.index_select(0, positions).split(
                 [len(probe), len(match), len(ranked)]
             )
             positive, similarity = (f_probe * f_match).sum(1), f_probe @ f_ranked.T
