@@ -54,6 +54,6 @@ def _draw(
 
     _, right = labels[known & asks].against(labels[chosen][tracks.first_rows])
     found = (matches(known & asks) & right).any(1)[right.any(1)].mean()
-    printed = calibration.threshold(FALSE_MATCH_RATE, 0)
+    printed = calibration.threshold(FALSE_MATCH_RATE, 1)
     false_matches = matches(np.isin(labels.person, strangers) & asks).any(1).mean()
     return len(gallery), false_matches, printed.true_match_rate if printed else None, found

@@ -24,7 +24,8 @@ def run(plan: DownloadPlan, workspace: Workspace) -> None:
         try:
             intake = archive.take_in(dataset)
         finally:  # Crops expire also while the source is at fault.
-            sweep(workspace, home_dataset(workspace).settings.keep_days)
+            home = dataset if workspace.root == workspace.home else home_dataset(workspace)
+            sweep(workspace, home.settings.keep_days)
         intake.require_usable()
         archive.write_snapshot()
     _tell(intake, plan.dataset.timezone)

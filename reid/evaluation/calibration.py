@@ -21,9 +21,6 @@ from reid.evaluation.track_means import TrackMeans
 FALSE_MATCH_RATE = 0.05
 MOST_PROBES = 1500
 FEWEST_FINDABLE = 20
-# A picture that is unlike everybody, such as one of no person, would otherwise match whoever is the
-# least unlike it. So no background counts for more than this quantile of the probes'.
-WIDEST = 0.95
 # With 95% confidence, the true false-match rate is at most TOLERANCE times the one asked for.
 TOLERANCE, Z_95 = 1.25, 1.645
 
@@ -47,8 +44,8 @@ class Threshold:
 class Calibration:
     """How near probe images come to a stranger's track and, if they have one, to a matching track.
 
-    Both are squared distances, less the probe's background. The probes show `people` people, of
-    whom `findable` have a match. `widest` is a background that few of them exceed.
+    Both are squared distances, as shares of the probe's background. The probes show `people`
+    people, of whom `findable` have a match.
     """
 
     strangers: list[float]
@@ -56,7 +53,6 @@ class Calibration:
     people: int
     findable: int
     gallery_size: int
-    widest: float = 0
 
     @classmethod
     def of(cls, gallery: FeatureTable) -> "Calibration":
@@ -71,7 +67,7 @@ class Calibration:
     def measure(
         cls, tracks: TrackMeans, labels: Labels, usable: NDArray[np.bool_], plain: bool = False
     ) -> "Calibration":
-        """With `plain`, no background is taken off."""
+        """With `plain`, the distances are not divided by any background."""
         # Imported here, so that a search, which only reads a calibration, does not wait for numba.
         from reid.evaluation.neighbours import GALLERY_BLOCK, squared_distances
 
@@ -85,18 +81,15 @@ class Calibration:
                 match &= tracks.track[probes[rows], None] != part
                 strangers[rows] = np.minimum(strangers[rows], _least(block, ~same))
                 matches[rows] = np.minimum(matches[rows], _least(block, match))
-        widest = 0.0
         if not plain and len(probes):
             # A stranger has no track in the gallery. Somebody known has all but the probe's own.
             same_person, _ = labels[probes].against(of_tracks[tracks.sample])
             same_track = tracks.track[probes, None] == tracks.sample
-            as_stranger = tracks.background(queries, same_person)
-            widest = float(np.quantile(as_stranger, WIDEST))
-            strangers = strangers - np.minimum(as_stranger, widest)
-            matches = matches - np.minimum(tracks.background(queries, same_track), widest)
+            strangers = strangers / tracks.background(queries, same_person)
+            matches = matches / tracks.background(queries, same_track)
         people, found = labels.person[probes], np.isfinite(matches)
         counts = len(set(people)), len(set(people[found])), len(tracks.vectors)
-        return cls(strangers.tolist(), matches[found].tolist(), *counts, widest)
+        return cls(strangers.tolist(), matches[found].tolist(), *counts)
 
     def threshold(self, rate: float, background: float) -> Threshold | None:
         """For a query with this background. None if too few people can show so rare an event.
@@ -107,17 +100,17 @@ class Calibration:
             return None
         most = min(TOLERANCE * rate, 1)
         share = np.clip(most - Z_95 * math.sqrt(most * (1 - most) / self.people), 0, rate)
-        return self.at(float(share), rate, FEWEST_FINDABLE, min(background, self.widest))
+        return self.at(float(share), rate, FEWEST_FINDABLE, background)
 
     def at(
-        self, share: float, rate: float, fewest_findable: int, background: float = 0
+        self, share: float, rate: float, fewest_findable: int, background: float = 1
     ) -> Threshold:
         """Where this `share` of the probes have a stranger for a match."""
         limit = float(np.quantile(self.strangers, share, method="lower"))
         found = None
         if self.findable >= fewest_findable:
             found = float(np.mean(np.array(self.matches) < limit))
-        return Threshold(math.sqrt(max(limit + background, 0)), rate, found, self.gallery_size)
+        return Threshold(math.sqrt(max(limit, 0) * background), rate, found, self.gallery_size)
 
 
 def people_needed(rate: float) -> int:

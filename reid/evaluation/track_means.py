@@ -14,7 +14,7 @@ from reid.arrays import Floats, Ints
 
 # The background is this stretch of a sample of the tracks, nearest first. It was chosen on
 # unseen training people of Market-1501, by `python -m benchmarks verdicts`.
-SAMPLE, BACKGROUND = 2048, (0.01, 0.05)
+SAMPLE, BACKGROUND = 2048, (0.005, 0.02)
 # In a small gallery it lies at least so far down, and so past the query's own person.
 LEAST_RANKS = (8, 24)
 
@@ -70,4 +70,4 @@ class TrackMeans:
             for share, rank in zip(BACKGROUND, LEAST_RANKS, strict=True)
         )
         background: Floats = np.sort(squares, axis=1)[:, first : last + 1].mean(1)
-        return background
+        return background.clip(1e-12)

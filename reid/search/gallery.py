@@ -219,12 +219,15 @@ class LoadedGallery:
         offset = entry
         if entry is not None and entry > FIRST_DATE:
             offset = None if start is None else round(entry - start, 3)
+        video = self._rows.cell("video", row)
+        if self._rows.cell("cut", row):  # A crop that was cut here is named after its video's file.
+            video = self._rows.cell("image_id", row).rpartition("/")[0]
         return Visit(
             track=self._rows.name_of(track),
             camera_id=self._rows.cell("camera_id", row),
             entry=entry,
             exit=max(times, default=None),
-            video=self._rows.cell("video", row),
+            video=video,
             offset=offset,
             basis=basis,
             distance=float(query.distances(self._tracks.of(np.array([track])))[0]),

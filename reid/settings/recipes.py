@@ -73,7 +73,7 @@ RECIPES: dict[str, Changes] = {
 
 # What a dataset changes under every recipe.
 DATASET_CHANGES: dict[str, Changes] = {
-    "demo": {"train.epochs": 4},
+    "demo": {"train.epochs": 2},
     "market1501": {"sltrl.regularisation": 1, "sltrl.learning_rate": 2e-3},
 }
 

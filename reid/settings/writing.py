@@ -1,7 +1,8 @@
 """Writing params.yaml from the schema, so that the file and its comments cannot fall behind.
 
 `dvc exp run -S` can set only keys that the file has. So each section ends with a YAML merge of the
-names of its other settings, which makes each a null that a line above it may override.
+names of its other settings, which a line above it may override. Each is an empty mapping, which
+`dvc exp show` gives no column. One that takes a list is null, since `-S` needs that for lists.
 """
 
 import json
@@ -35,6 +36,7 @@ COMMON = (
     "nightly.cron",
     "nightly.timezone",
 )
+NO_BREAK = "\0"  # A space at which a line is not wrapped.
 BY_RECIPE = ("network.backbone", "train.epochs")
 
 
@@ -65,11 +67,12 @@ def _section(name: str, values: Changes) -> str:
         if key in COMMON or key in values:
             lines.append(_line(key, field, values))
         else:
-            others.append(field_name)
+            takes_a_list = "list[" in str(field.annotation)
+            others.append(field_name if takes_a_list else f"{field_name}:{NO_BREAK}{{}}")
     if others:
         merge = f"<<: {{{', '.join(others)}}}"
         lines += textwrap.wrap(merge, 100, initial_indent="  ", subsequent_indent=" " * 7)
-    return "\n".join(lines)
+    return "\n".join(lines).replace(NO_BREAK, " ")
 
 
 def _line(key: str, field: FieldInfo, values: Changes) -> str:

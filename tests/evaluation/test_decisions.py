@@ -100,12 +100,12 @@ def test_a_verdict_holds_in_a_gallery_of_any_size(size):
     assert matching(gallery, table.embeddings[person >= 2200]).any(1).mean() <= 0.08
     known = np.arange(size // 3)[:600]
     by_person = matching(gallery, table.embeddings[4 * known + 3]).reshape(len(known), -1, 3)
-    printed = Calibration.of(gallery).threshold(0.05, 0).true_match_rate
+    printed = Calibration.of(gallery).threshold(0.05, 1).true_match_rate
     assert printed == pytest.approx(by_person[known, known, 1:].any(1).mean(), abs=0.15)
 
 
 def test_too_few_people_give_no_verdict_and_unknown_cameras_no_matches():
-    assert Calibration.of(clustered(0, people=19)).threshold(0.05, 0) is None
+    assert Calibration.of(clustered(0, people=19)).threshold(0.05, 1) is None
     table = clustered(0, people=30)
     unknown = replace(table.labels(), group=np.full(len(table), -1))
     assert calibrate(table.embeddings, unknown).true_match_rate is None

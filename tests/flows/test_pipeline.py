@@ -155,7 +155,6 @@ def test_an_experiment_on_sltrl_reruns_only_sltrl(space):
     diff = json.loads(space.run("dvc", "metrics", "diff", "HEAD", "longer", "--json").stdout)
     assert {key.split(".")[0] for key in diff["results/headline.json"]} == {"lomo_sltrl"}
     columns = space.run("dvc", "exp", "show", "--md").stdout.splitlines()[0].split()[1::2]
-    print(len(columns), columns)
     assert {"lomo_sltrl.mAP", "sltrl.steps"} <= set(columns) and len(columns) < 70
     space.run("dvc", "plots", "show")
     assert "lomo_sltrl" in (space / "dvc_plots/index.html").read_text("utf-8")

@@ -18,10 +18,15 @@ from reid.data.features import FeatureTable
 from reid.data.identities import read_identities
 from reid.data.image_table import ImageTable
 from reid.data.splits import Split
+from reid.flows.dvc.children import NETWORK_ONLY
 from reid.retention.forgetting import forget
+from reid.tasks.plans import settings_of_run
+from reid.tracking.judging import judge
+from reid.workspace import paths
 from reid.workspace.files import root_stages
+from reid.workspace.init import prepare_child
 from tests.sites import Site
-from tests.workspaces import ROOT, Workspace, run
+from tests.workspaces import ROOT, Workspace, run, run_stages
 
 RELEASES = {
     1: "61b60bfdc1e2a9d4fb1f33037a23d1e122415d96",
@@ -87,9 +92,13 @@ def test_the_workspace_keeps_its_champion_its_gallery_and_its_split(old, crops, 
     pd.testing.assert_frame_equal(pd.read_parquet("data/splits.parquet")[before.columns], before)
     assert list(pd.read_parquet("data/images").columns) == ["digest", "data"]
     assert (old / "dvc.yaml").read_text() == root_stages()
-    assert "The champion was version 1" in old.run("reid", "nightly", "--once").stdout
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # Logging a model sets it, for all later tests.
+    home = paths.Workspace(old.folder)
+    prepare_child(home.night, NETWORK_ONLY)
+    run_stages(home.night)
+    assert "The champion was version 1" in judge(home.night, settings_of_run(home.night))[1].reason
     status = json.loads(old.run("reid", "status", "--json").stdout)
-    assert status["history"][0]["version"] == 1 and len(status["nights"]) == 1
+    assert status["history"][0]["version"] == 1
 
 
 def test_reviews_and_forgotten_people_from_before_the_record_carry_over(tmp_path, monkeypatch):

@@ -261,3 +261,20 @@ def test_a_review_reaches_galleries_old_and_new_and_embed_takes_the_same_crops(
         query = gallery.path_of(site.rows_of((1, "door")).image_id.iloc[0])
         [hit] = gallery.search(query, by="person", top=1).hits
         assert hit.person_id.startswith("reviewed-") and hit.images == 6
+
+
+def test_an_image_that_shows_neither_person_becomes_a_person_of_its_own(tmp_path):
+    site = Site(tmp_path)
+    site.film(1, count=6)
+    site.take_in()
+    for person in (0, 1):
+        site.link(person)
+    first, second = (references(site.rows_of((person, "door"))).iloc[0] for person in (0, 1))
+    queue = ReviewQueue(site.workspace)
+    before = queue.people().rows.person_id
+    queue.decide("neither", first, second, alone=True)
+    rows = queue.people().rows
+    [moved] = rows.index[rows.person_id.fillna("") != before.fillna("")]
+    assert references(rows)[moved] == first and (rows.person_id == rows.person_id[moved]).sum() == 1
+    queue.decide("different", first, second, alone=True, reviewer="b")
+    assert queue.people().rows.person_id.equals(before)

@@ -68,7 +68,8 @@ def test_a_key_given_twice_is_refused(tmp_path):
 
 
 def test_the_checkout_and_the_manual_list_every_setting():
-    assert sorted(read_changes(ROOT / "params.yaml")) == sorted([*known_keys(), "custom"])
+    params = (ROOT / "params.yaml").read_text("utf-8")
+    assert params == render_params(read_changes(ROOT / "params.yaml")), "run `make settings`"
     assert (ROOT / "dvc.yaml").read_text() == root_stages()
     manual = (ROOT / "docs/settings.md").read_text("utf-8")
     assert manual == render_manual(), "run `make settings`"

@@ -13,7 +13,7 @@ from reid.data.tracks import Tracks
 from reid.errors import ReidError
 from reid.evaluation.ranking import rank_embeddings
 from reid.models.deep.model import NetworkModel, load_network, save_network
-from reid.models.deep.network import POOLINGS
+from reid.models.deep.pooling import POOLINGS
 from reid.models.deep.weights import new_network
 from reid.settings.loading import resolve
 from reid.training.augment import DRAWS
