@@ -23,12 +23,14 @@ def study_latex(title: str, scores: Scores, reference: str) -> str:
         f"intervals. Gains are paired, against {reference}."
     )
     table = pd.DataFrame(map(_cells, scores.values()), [n.translate(SPECIAL) for n in scores])
-    return table.fillna("").style.to_latex(
+    text = table.fillna("").style.to_latex(
         caption=caption.translate(SPECIAL),
         hrules=True,
         position_float="centering",
         column_format="l" + "r" * len(table.columns),
     )
+    smaller = r"\footnotesize\setlength{\tabcolsep}{3pt}"
+    return text.replace("\\begin{tabular}", f"{smaller}\n\\begin{{tabular}}")
 
 
 def _cells(row: dict[str, Any]) -> dict[str, str]:

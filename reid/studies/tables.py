@@ -105,8 +105,9 @@ def conditions(
     if study.recipe not in (None, settings.recipe):
         notes.append(f"**The paper's recipe is `{study.recipe}`; this is `{settings.recipe}`.**")
     deep = ("network", "loss", "augment", "train", "custom")
-    sections = deep if study.method == NETWORK else ("lomo", *settings.learners)
     by_row = [study.changes(row, settings.dataset.name) for row in study.all_rows().values()]
+    learners = [name for row in by_row for name in row["methods.learners"]]
+    sections = deep if study.method == NETWORK else ("lomo", *learners)
     own = [
         f"{key}={value}"
         for key, value in changes.items()

@@ -38,7 +38,7 @@ def library(tmp_path, monkeypatch):
     ("changes", "stale"),
     [
         ({"sltrl.steps": 7}, {"lomo_sltrl", "evaluate_lomo_sltrl"}),
-        ({"loss.margin": 1}, {"train", "evaluate_two_branch"}),
+        ({"loss.metric_weight": 1}, {"train", "evaluate_two_branch"}),
         ({"network.mirror": True}, {"extract", "evaluate_two_branch"}),
         ({"train.device": "cpu", "train.processes": 2, "train.checkpoint_minutes": 9}, set()),
         ({"evaluate.rerank": True}, EVALUATIONS),

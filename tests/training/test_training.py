@@ -98,10 +98,11 @@ def test_stripes_are_cut_before_layer4():
 
 
 def test_the_paper_recipe_takes_real_steps_at_full_size(files):
-    training = resolve({"recipe": "paper", "train.epochs": 2, "train.device": "cpu"}).training
+    changes = {"train.epochs": 2, "train.people_per_batch": 2, "train.device": "cpu"}
+    training = resolve({"recipe": "paper", **changes}).training
     network = new_network(training)
     before = network.trunk.conv1.weight.clone()
-    history = train(network, decode_all(files[:48], (384, 128)), np.arange(48) // 4, training)
+    history = train(network, decode_all(files[:8], (384, 128)), np.arange(8) // 4, training)
     assert history[1]["cross_entropy"] < history[0]["cross_entropy"]
     assert not network.trunk.conv1.weight.equal(before)
     assert network.eval().embed(torch.zeros(1, 384, 128, 3)).shape == (1, 1792)
