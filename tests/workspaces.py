@@ -14,6 +14,7 @@ from unittest.mock import patch
 import psutil
 import requests
 from typer.testing import CliRunner
+from urllib3 import Retry
 
 from reid.cli import app
 from reid.settings.loading import read_changes
@@ -141,6 +142,9 @@ class Workspace:
         """A session for the Prefect server that this workspace starts."""
         session = requests.Session()
         session.auth = ("reid", self.token())
+        # It answers 503 while its database is busy, and Prefect's own client then tries again.
+        busy = Retry(8, connect=0, status_forcelist=[503], allowed_methods=None, backoff_factor=0.5)
+        session.mount("http://", requests.adapters.HTTPAdapter(max_retries=busy))
         return session
 
     def json(self, name):

@@ -22,11 +22,12 @@ ONNX_REQUIREMENTS = "mlflow numpy pandas pillow pydantic scipy onnxruntime"
 def log_model(run: Run, folder: Path) -> str:
     """Returns the logged model's URI. A run that holds these weights already is left as it is."""
     card, tags = ModelCard.read(folder), run.tags
+    # Registering the model later also looks it up in MLflow's global store.
+    mlflow.set_tracking_uri(run.store.uri)
     if tags.get(MODEL_DIGEST) == card.digest:
         return tags[MODEL]
     needed = ONNX_REQUIREMENTS if card.kind == "onnx" else REQUIREMENTS
     info = run.store.client.get_run(run.id).info
-    mlflow.set_tracking_uri(run.store.uri)
     # An input example would put a picture of somebody in the store.
     warnings.filterwarnings("ignore", ".*input example was not provided")
     with tempfile.TemporaryDirectory() as scratch, mlflow.start_run(run.id):
