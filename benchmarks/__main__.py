@@ -106,13 +106,14 @@ def tracks(
     labels: Annotated[str, Option(help="people, tracks or none.")] = "tracks",
     score_on: Annotated[str, Option(help="validation or test.")] = "validation",
     epochs: Annotated[int | None, Option(help="In place of those of `quick`.")] = None,
+    times: Annotated[bool, Option(help="Whether tracks have times.")] = True,
     keep: Annotated[Path | None, Option(help="Where to save the model.")] = None,
 ) -> None:
     """Training without cross-camera labels, with the precision of its links as it goes."""
     from benchmarks.tracks import train_and_watch
 
     changes = {"dataset.labels": labels, "dataset.score_on": score_on, "train.epochs": epochs}
-    train_and_watch(market, changes, keep, typer.echo)
+    train_and_watch(market, changes, times, keep, typer.echo)
 
 
 @app.command()
@@ -224,7 +225,7 @@ def gpu(
     market: Market,
     out: Path,
     step: Annotated[
-        list[str] | None, Option(help="Only paper, throughput, strong, sprint or tests.")
+        list[str] | None, Option(help="Only paper, strong, throughput, quick or tests.")
     ] = None,
     minutes: Annotated[float, Option(help="Stop at a checkpoint within this time.")] = math.inf,
     weights: Annotated[

@@ -1,21 +1,20 @@
 """The runs that need a GPU, in one command that needs only the library and the data.
 
-The most valuable come first, and all fit in 25 minutes. Progress is kept in the output folder, and
-the same command goes on from there. Each step has a process of its own, so that a CUDA error in one
-cannot spoil the next.
+The most valuable come first. Progress is kept in the output folder, and the same command goes on
+from there. Each step has a process of its own, so that a CUDA error in one cannot spoil the next.
 """
 
 import logging
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from benchmarks.market import MARKET, market_examples, market_scores
+from benchmarks.market import MARKET, embedded, market_examples, market_rows, scores_of
 from benchmarks.measuring import isolated
 from benchmarks.training import throughput
 from reid.devices import choose_device
@@ -26,20 +25,7 @@ from reid.storage.files import read_json, write_json
 from reid.training.fit import fit
 
 log = logging.getLogger("reid.benchmarks")
-STEPS = ("paper", "throughput", "strong", "sprint", "tests")
-RECIPES: dict[str, Changes] = {
-    "paper": {"recipe": "paper", "train.budget_minutes": 10},
-    "strong": {"recipe": "strong", "train.budget_minutes": 5},
-    # Compiling would take half of its three minutes, so it fills the GPU with larger batches.
-    "sprint": {
-        "recipe": "quick",
-        "train.epochs": 30,
-        "train.people_per_batch": 32,
-        "train.learning_rate": 1.4e-4,
-        "train.budget_minutes": 3,
-        "train.compile": False,
-    },
-}
+STEPS = ("paper", "strong", "throughput", "quick", "tests")
 TEST_SECONDS = 180
 REHEARSAL = {
     "network.backbone": "tiny",
@@ -87,7 +73,8 @@ class Runs:
     def attempt(self, step: str) -> dict[str, Any]:
         """A step that fails when compiled is tried in eager mode, and so are all that follow."""
         fell_back = any("compile_error" in r and "error" not in r for r in self.results().values())
-        compiled = self.compile and not fell_back and step not in ("sprint", "tests")
+        # Compiling `quick` would take longer than it saves.
+        compiled = self.compile and not fell_back and step not in ("quick", "tests")
         facts: dict[str, Any] = {"error": None}
         if compiled:
             try:
@@ -118,7 +105,7 @@ class Runs:
             return facts | self.tests()
         if step == "throughput":
             return facts | self.throughput(self.settings({"recipe": "paper"}, compiled))
-        return facts | self.recipe(step, self.settings(RECIPES[step], compiled))
+        return facts | self.recipe(step, self.settings({"recipe": step}, compiled))
 
     def settings(self, recipe: Changes, compiled: bool) -> Changes:
         changes = {**MARKET, "train.compile": compiled, **recipe, **self.changes}
@@ -159,16 +146,17 @@ class Runs:
         work = self.out / f"{step}-{self.people or 'all'}"
         fitted = fit(examples, training, work, pause_at=self.deadline)
         history = fitted.history
-        facts = {"settings": training.model_dump(), "history": history}
+        facts: dict[str, Any] = {"settings": training.model_dump(), "history": history}
         if history[-1]["done"] < 1:
             return facts
         fitted.save(self.out / step)
         model = NetworkModel(self.out / step, training.train.device)
-        scores = market_scores(self.market, model.embed, self.people)
-        log.info("%s: rank-1 %.1f, mAP %.1f", step, scores["rank1"], scores["mAP"])
-        return facts | {
-            "scores": scores,
-            "training_seconds": sum(row["seconds"] for row in history),
-            "shortened": len(history) < training.train.epochs,
-            "done": True,
-        }
+        rows = market_rows(self.market, "query", "gallery", people=self.people)
+        table, dim = embedded(rows, model.embed), fitted.network.dim
+        parts = {"scores": slice(None), "global": slice(dim), "stripes": slice(dim, None)}
+        for name, columns in parts.items():
+            facts[name] = scores = scores_of(
+                replace(table, embeddings=table.embeddings[:, columns])
+            )
+            log.info("%s, %s: %s", step, name, scores["text"])
+        return facts | {"training_seconds": sum(row["seconds"] for row in history), "done": True}

@@ -14,6 +14,7 @@ from reid.data.listing import read_from_disk, typed
 from reid.data.protocol import Protocol
 from reid.data.sources.market_names import scan_folders
 from reid.data.splits import with_validation
+from reid.evaluation.intervals import intervals
 from reid.evaluation.scores import evaluate, summarise
 from reid.models.embedding import embed_all
 from reid.settings.dataset import DatasetSettings
@@ -62,5 +63,18 @@ def market_scores(source: Path, embed: Embed, people: int | None = None) -> dict
 
 
 def scores_of_rows(rows: pd.DataFrame, embed: Embed) -> dict[str, Any]:
+    return scores_of(embedded(rows, embed))
+
+
+def embedded(rows: pd.DataFrame, embed: Embed) -> FeatureTable:
     vectors = embed_all(embed, read_from_disk(rows), len(rows))
-    return summarise(evaluate(FeatureTable(rows, vectors, Protocol("market1501", "single"))))
+    return FeatureTable(rows, vectors, Protocol("market1501", "single"))
+
+
+def scores_of(table: FeatureTable) -> dict[str, Any]:
+    """The scores, and under `text` rank-1 and mAP with their intervals."""
+    results = evaluate(table)
+    estimates = intervals([results])
+    shown = {"rank-1": estimates["rank1"], "mAP": estimates["mAP"]}
+    words = [f"{name} {e.value:.1f} [{e.low:.1f}, {e.high:.1f}]" for name, e in shown.items()]
+    return summarise(results) | {"text": ", ".join(words)}

@@ -36,12 +36,15 @@ def quality_of(groups: Ints, truth: pd.DataFrame) -> LinkQuality:
 
 
 def train_and_watch(
-    market: Path, changes: Changes, keep: Path | None, show: Callable[[str], None]
+    market: Path, changes: Changes, times: bool, keep: Path | None, show: Callable[[str], None]
 ) -> None:
     """Trains as `dvc repro` does under these changes to `quick`, and scores on the same people."""
     settings = resolve({**MARKET, **changes})
     labels, score_on = settings.dataset.labels, settings.dataset.score_on
     truth, scored = market_split(market, score_on)
+    rows = as_tracks(truth, labels)
+    if not times:
+        rows = rows.assign(time=float("nan"))
 
     def watch(history: History, groups: Ints) -> None:
         links = quality_of(groups, truth)
@@ -49,10 +52,9 @@ def train_and_watch(
 
     started = time.process_time()
     with tempfile.TemporaryDirectory() as scratch:
-        examples = Examples(as_tracks(truth, labels), read_from_disk, "market1501")
+        examples = Examples(rows, read_from_disk, "market1501")
         fitted = fit(examples, settings.training, Path(scratch), after_epoch=watch)
         minutes = (time.process_time() - started) / 60
         fitted.save(folder := keep or Path(scratch, "model"))
         scores = scores_of_rows(scored, NetworkModel(folder).embed)
-    figures = f"mAP {scores['mAP']:.1f} and rank-1 {scores['rank1']:.1f} on the {score_on} people"
-    show(f"{labels}: {figures}, after {minutes:.1f} processor minutes")
+    show(f"{labels}, {score_on} people: {scores['text']}, after {minutes:.1f} processor minutes")

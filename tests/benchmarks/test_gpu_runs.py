@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from benchmarks.gpu import RECIPES, REHEARSAL, Runs
+from benchmarks.gpu import REHEARSAL, Runs
 from reid.settings.loading import resolve
 
 
@@ -18,10 +18,12 @@ def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_
     strong, paper = runs.results().values()
     assert "FileExistsError" in strong["error"] and "done" not in strong
     assert "compile_error" in paper and "error" not in paper
-    assert paper["scores"]["mAP"] > 0 and not paper["settings"]["train"]["compile"]
+    assert not paper["settings"]["train"]["compile"]
+    assert len({paper[part]["mAP"] for part in ("scores", "global", "stripes")}) == 3
 
 
-@pytest.mark.parametrize(("step", "epochs"), [("paper", 200), ("strong", 30), ("sprint", 30)])
+@pytest.mark.parametrize(("step", "epochs"), [("paper", 200), ("strong", 30), ("quick", 14)])
 def test_each_run_has_its_recipes_full_length(tmp_path, step, epochs):
     runs = Runs(tmp_path, tmp_path / "out", {}, None, True, 0, math.inf)
-    assert resolve(runs.settings(RECIPES[step], compiled=True)).train.epochs == epochs
+    train = resolve(runs.settings({"recipe": step}, compiled=True)).train
+    assert (train.epochs, train.budget_minutes) == (epochs, None)
