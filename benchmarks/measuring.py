@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -49,13 +47,13 @@ class Contest:
         )
 
 
-def isolated(function: Callable[..., T], *arguments: Any) -> T:
+def isolated[T](function: Callable[..., T], *arguments: Any) -> T:
     """Call it in a new process, so that imports, thread pools and peak memory are its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def timed(
+def timed[T](
     work: Callable[[], T], repeats: int = 1, answer: Callable[[T], Any] = lambda result: result
 ) -> Measured:
     """The median time. `answer` turns the result into what is compared, and is not measured."""

@@ -11,16 +11,15 @@ import signal
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any
 
 from reid.errors import MEMORY_ADVICE, TransientError, explain
 
-T = TypeVar("T")
 PROCESSES = multiprocessing.get_context("spawn")
 KILLED = f"It was killed, perhaps for want of memory. {MEMORY_ADVICE}"
 
 
-def in_worker(function: Callable[..., T], *arguments: Any, show: Callable[[str], None]) -> T:
+def in_worker[T](function: Callable[..., T], *arguments: Any, show: Callable[[str], None]) -> T:
     os.environ.setdefault("PYTHONSAFEPATH", "1")  # No file in the workspace passes for a library.
     receiver, sender = PROCESSES.Pipe(duplex=False)
     worker = PROCESSES.Process(target=_work, args=(sender, function, arguments))

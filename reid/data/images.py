@@ -2,11 +2,10 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -27,7 +26,6 @@ FILES_A_THREAD = 64
 LARGEST_SHOWN = (384, 768)
 # Batches of encoded images, each with its images' positions among those that were asked for.
 Files = Iterable[tuple[list[int], list[bytes]]]
-T = TypeVar("T")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is lower.
 
@@ -132,9 +130,3 @@ def is_one_picture(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim != 4
     return isinstance(value, bytes | str | Path | Image.Image)
-
-
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(items)
-    while chunk := list(islice(rest, size)):
-        yield chunk

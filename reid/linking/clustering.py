@@ -169,6 +169,8 @@ def _whitened(vectors: Floats, changes: Floats, ridge: float) -> Floats:
     """Scaled down in the directions in which `changes` are large, and not rotated."""
     if not changes.any():
         return vectors
+    variances: np.ndarray
+    axes: np.ndarray
     # The changes span no more directions than there are of them. LOMO has far more numbers.
     if len(changes) < changes.shape[1]:
         _, spreads, directions = np.linalg.svd(changes, full_matrices=False)

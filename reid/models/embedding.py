@@ -1,12 +1,13 @@
 """What every model can do, and running one over many images."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
 from typing import Protocol
 
 import numpy as np
 
 from reid.arrays import Floats
-from reid.data.images import Files, Picture, batched
+from reid.data.images import Files, Picture
 from reid.models.card import ModelCard
 from reid.progress import Progress
 

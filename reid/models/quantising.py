@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from dataclasses import dataclass, replace
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 from onnxruntime import quantization
 
 from reid.data.features import FeatureTable
-from reid.data.images import batched, decode_all
+from reid.data.images import decode_all
 from reid.data.listing import Reader
 from reid.data.splits import MIN_PEOPLE, Split
 from reid.errors import ReidError

@@ -151,7 +151,7 @@ class LoadedGallery:
         """The tracks whose mean is near enough, and any that hold the very picture."""
         if not self._calibration.people:
             return None, None
-        background = self._tracks.background(query.vectors).mean()
+        background = float(self._tracks.background(query.vectors).mean())
         if (threshold := self._calibration.threshold(rate, background)) is None:
             return None, None
         copies = nearest[query.distances(self._vectors[nearest]) < SAME_PICTURE * background**0.5]

@@ -1,13 +1,11 @@
 """The base of every group of settings, and validating one."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from reid.errors import ReidError
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class Section(BaseModel):
@@ -18,14 +16,14 @@ class Section(BaseModel):
     )
 
 
-def validated(kind: type[M], values: Mapping[str, Any], prefix: str = "") -> M:
+def validated[M: BaseModel](kind: type[M], values: Mapping[str, Any], prefix: str = "") -> M:
     mistakes: list[str] = []
     if (valid := valid_or_noted(kind, values, prefix, mistakes)) is None:
         raise ReidError("\n".join(mistakes))
     return valid
 
 
-def valid_or_noted(
+def valid_or_noted[M: BaseModel](
     kind: type[M], values: Mapping[str, Any], prefix: str, mistakes: list[str]
 ) -> M | None:
     """The validated values; or None, with a line added to `mistakes` for each."""

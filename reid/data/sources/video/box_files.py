@@ -8,12 +8,12 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from reid.data.images import batched
 from reid.data.sources.boxes import box_columns
 from reid.data.sources.table_files import decoded, open_text
 from reid.data.vocabulary import BOX_FILE_NAMES, column_names

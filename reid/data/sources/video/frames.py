@@ -172,7 +172,7 @@ def _opened(path: Path) -> Iterator[Any]:
     options = {"protocol_whitelist": "none"}
     with (
         path.open("rb") as file,
-        av.open(file, "r", options=options, metadata_errors="replace") as opened,
+        av.open(file, "r", options=options) as opened,
     ):
         yield opened
 
