@@ -20,5 +20,6 @@ rows:
   larger_batch: {settings: {train.people_per_batch: 16}}
   more_metric_loss: {settings: {loss.metric_weight: 1}}
   cosine_classifier: {settings: {loss.classifier: cosine, train.head_rate_factor: 30}}
+  small_recipe: {settings: {recipe: small}}
   tracks: {settings: {dataset.labels: tracks}}
   cameras_alone: {settings: {dataset.labels: none}}
