@@ -68,7 +68,8 @@ def forget(
         record, history = archive.record(), archive.history()
         paths = sorted({*all_galleries(workspace), *(path.resolve() for path in more_galleries)})
         galleries = {path: read_gallery(path, vectors=False).rows for path in paths}
-        person = _find(name, _everything(workspace, record, galleries), record, history)
+        rows = _not_replaced(_everything(workspace, record, galleries), record, history)
+        person = _find(name, rows, record, history)
         confirm(person.description(zone_of(workspace)))
 
         images = history.lineage.ancestors(references(person.rows).tolist())
@@ -141,6 +142,16 @@ def _everything(
     outdated = ~now & everything.box.notna() & names.isin(names[now].dropna())
     called = everything.called.astype("str").fillna("")
     return everything.assign(called=called, track_id=everything.track_id.mask(outdated))
+
+
+def _not_replaced(rows: pd.DataFrame, record: Record, history: History) -> pd.DataFrame:
+    """Without earlier crops of today's tracks, which go with the crops that took their place.
+
+    A review that names them would be applied to them, and leave today's tracks unlinked.
+    """
+    current = set(references(record.rows).tolist())
+    replaced = history.lineage.ancestors(current) - current
+    return rows[~among(references(rows), replaced)].reset_index(drop=True)
 
 
 def _find(name: str, rows: pd.DataFrame, record: Record, history: History) -> Person:

@@ -104,6 +104,19 @@ def test_whoever_inherits_a_forgotten_tracks_id_stays(tmp_path):
     assert set(site.truth(site.take_in())) == everyone - {(3, "door")}
 
 
+@pytest.mark.parametrize("called", ["track", "person"])
+def test_a_review_from_before_tracking_anew_says_who_is_forgotten(tmp_path, called):
+    site = Site(tmp_path)
+    site.film(2, count=6)
+    everyone = set(site.truth(site.take_in()))
+    site.link(3)
+    site.track_anew(3, lambda frame, track: track % 6 + 1)
+    rows = site.rows_of((3, "door"), site.take_in())
+    forget(site.workspace, (track_names(rows) if called == "track" else rows.person_id).iloc[0])
+    left = {site.truth_of[digest] for digest in images_under(site.workspace.root)}
+    assert left == set(site.truth(site.take_in())) == everyone - {(3, "door"), (3, "hall")}
+
+
 def test_no_model_has_an_id_in_the_clear(site, network):
     assert "custom/" not in (network / FILE).read_text()
     rows = pd.read_parquet(site.identities).query("person_id == '0007'")
