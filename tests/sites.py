@@ -1,5 +1,6 @@
 """A site of drawn video, run through the library, which knows who each crop truly shows."""
 
+import itertools
 import os
 import time
 from datetime import UTC, datetime
@@ -50,7 +51,7 @@ def take_in(workspace):
 def images_under(folder):
     """The digest of every picture, and of every row of a table, in any file."""
     found = set()
-    for file in filter(Path.is_file, folder.rglob("*")):
+    for file in filter(Path.is_file, [folder, *folder.rglob("*")]):
         with file.open("rb") as opened:
             start = opened.read(4)
         if start.startswith(b"\xff\xd8"):
@@ -58,6 +59,18 @@ def images_under(folder):
         elif start == b"PAR1" and "digest" in pq.read_schema(file).names:
             found.update(pq.read_table(file, columns=["digest"])["digest"].to_pylist())
     return found
+
+
+def killed(work, writes):
+    """Does `work` in a process that dies without a word before so many files have been renamed."""
+    if pid := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 9
+    try:
+        replace, count = os.replace, itertools.count(1)
+        os.replace = lambda *paths: os._exit(9) if next(count) == writes else replace(*paths)
+        work()
+    finally:
+        os._exit(0)
 
 
 class Site:

@@ -131,6 +131,11 @@ class Archive:
         for folder in cut_folders(self.cache) if read is not None else ():
             shutil.rmtree(folder)
 
+    def holds_more_than(self, record: Record) -> bool:
+        """Whether images or files' stamps have outlived their rows, as after a kill in `store`."""
+        stored = (self.images().index.digest, self.files().digest)
+        return not all(among(digests, record.rows.digest).all() for digests in stored)
+
     def _retire(self, record: Record) -> None:
         """DVC's cache may keep an image that leaves the record. Its labels say when it must go."""
         before = self.record().rows

@@ -75,7 +75,7 @@ def sweep(workspace: Workspace, keep_days: float, more_galleries: Iterable[Path]
             return math.inf
         kept, history, _ = without_forgotten(record, history)
         kept = kept.without(kept.expired(keep_days))
-        if len(kept.rows) < len(record.rows):
+        if len(kept.rows) < len(record.rows) or archive.holds_more_than(kept):
             archive.store(kept, history)
         galleries = sorted({*all_galleries(workspace), *more_galleries})
         _remove_partial(workspace)

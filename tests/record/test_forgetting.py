@@ -1,10 +1,12 @@
 """`forget` removes the one person who is meant, from this workspace's own stores."""
 
+import itertools
 import json
 import os
 import pty
 import shutil
 import subprocess
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -14,10 +16,13 @@ from reid.data.synthetic import draw_dataset
 from reid.data.tracks import track_names
 from reid.errors import ReidError
 from reid.models.trained_on import FILE, TrainedOn
+from reid.record.archive import Archive
 from reid.retention.forgetting import forget
+from reid.retention.watching import catch_up
+from reid.search.own_gallery import update_gallery
 from reid.workspace.init import init_workspace
 from reid.workspace.paths import Workspace
-from tests.sites import Site, images_under, take_in
+from tests.sites import Site, images_under, killed, take_in
 from tests.workspaces import environment
 
 
@@ -115,6 +120,25 @@ def test_a_review_from_before_tracking_anew_says_who_is_forgotten(tmp_path, call
     forget(site.workspace, (track_names(rows) if called == "track" else rows.person_id).iloc[0])
     left = {site.truth_of[digest] for digest in images_under(site.workspace.root)}
     assert left == set(site.truth(site.take_in())) == everyone - {(3, "door"), (3, "hall")}
+
+
+def test_killed_at_any_write_it_is_finished_by_the_next_command_or_has_not_begun(tmp_path):
+    site = Site(tmp_path)
+    site.film(2, count=6)
+    site.take_in()
+    site.track_anew(3, lambda frame, track: track)
+    name = track_names(site.rows_of((3, "door"), site.take_in())).iloc[0]
+    update_gallery(site.workspace, "cpu", "lomo")
+    before = images_under(site.workspace.root)
+    others = {digest for digest in before if site.truth_of[digest] != (3, "door")}
+    for writes in itertools.count(1):
+        copy = Workspace(shutil.copytree(site.workspace.root, tmp_path / f"copy-{writes}"))
+        if not killed(partial(forget, copy, name), writes):
+            break
+        catch_up(copy)
+        decided = Archive(copy).history().decisions
+        assert images_under(copy.root) == (others if decided else before), writes
+    assert writes > 8 and images_under(copy.root) == others
 
 
 def test_no_model_has_an_id_in_the_clear(site, network):

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 from contextlib import chdir
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -26,23 +27,11 @@ from reid.settings.loading import resolve
 from reid.tracking.champions import Registry
 from reid.tracking.store import Store
 from reid.training.fit import Examples, fit
-from tests.sites import CAMERAS, Site, images_under, take_in
+from tests.sites import CAMERAS, Site, images_under, killed, take_in
 from tests.workspaces import TINY
 
 STEPS = ["new_video", "delete_video", "crop_anew", "track_anew", "review", "undo", "forget"]
 STEPS += ["expire", "move", "copy", "pull", "night", "promote", "roll_back", "kill"]
-
-
-def killed(work, writes):
-    """Does `work` in a process that dies without a word before so many files have been renamed."""
-    if pid := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 9
-    try:
-        replace, count = os.replace, itertools.count(1)
-        os.replace = lambda *paths: os._exit(9) if next(count) == writes else replace(*paths)
-        work()
-    finally:
-        os._exit(0)
 
 
 class Month:
@@ -196,8 +185,9 @@ class Month:
 
     def check_nothing_is_left(self):
         self.site.recorded()
-        left = {self.site.truth_of[digest] for digest in images_under(self.workspace.root)}
-        assert not left & self.gone, "something is left of somebody"
+        for file in filter(Path.is_file, self.workspace.root.rglob("*")):
+            left = {self.site.truth_of[digest] for digest in images_under(file)} & self.gone
+            assert not left, f"something is left of somebody, in {file}"
 
     def check_held_out(self):
         rows, truth = self.rows, self.site.truth(self.rows)
