@@ -49,8 +49,8 @@ def growing_video(hours: float) -> str:
 def _film(video: Path, boxes: Path, count: int) -> None:
     with av.open(str(video), "w") as container, boxes.open("w") as file:
         stream = container.add_stream("libx264", RATE, {"preset": "ultrafast"})
-        stream.height, stream.width = 96, 32 * IN_VIEW
-        grey = np.full((stream.height, stream.width, 3), 128, np.uint8)
+        stream.cctx.height, stream.cctx.width = 96, 32 * IN_VIEW
+        grey = np.full((stream.cctx.height, stream.cctx.width, 3), 128, np.uint8)
         frame = av.VideoFrame.from_ndarray(grey).reformat(format="yuv420p")
         for number in range(count):
             frame.pts = number
@@ -65,9 +65,9 @@ def encode(sequence: Path, video: Path) -> None:
     frames = FrameFolder(sequence)
     with av.open(str(video), "w") as container:
         stream = container.add_stream("libx264", round(frames.rate), {"preset": "veryfast"})
-        stream.height, stream.width = (side // 2 * 2 for side in frames.size)
+        stream.cctx.height, stream.cctx.width = (side // 2 * 2 for side in frames.size)
         for frame in frames:
-            pixels = np.ascontiguousarray(frame.pixels()[: stream.height, : stream.width])
+            pixels = np.ascontiguousarray(frame.pixels()[: stream.cctx.height, : stream.cctx.width])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode())
 

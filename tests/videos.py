@@ -28,8 +28,8 @@ def write_video(path, frames, times=None, rotation=0, sound=False, title=None, *
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "12"})
-        stream.height, stream.width, _ = frames[0].shape
-        stream.codec_context.time_base = Fraction(1, 1000)
+        stream.cctx.height, stream.cctx.width, _ = frames[0].shape
+        stream.cctx.time_base = Fraction(1, 1000)
         if title:
             container.metadata["title"] = title
         if sound:

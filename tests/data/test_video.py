@@ -12,7 +12,7 @@ from reid.data.sources.video import box_files, box_table, tracking
 from reid.data.sources.video.box_reading import read_boxes
 from reid.data.sources.video.cropping import crop_video
 from reid.data.sources.video.folder import ReadOptions
-from reid.data.sources.video.frames import BadVideoError, VideoFile
+from reid.data.sources.video.frames import BadVideoError, VideoFile, is_video
 from reid.errors import ReidError
 from reid.record.checking import check_source
 from reid.settings.dataset import DatasetSettings
@@ -57,6 +57,15 @@ def test_the_command_keeps_a_few_spread_crops_of_every_track(video, tmp_path):
     assert rows.groupby("track_id").frame.agg(np.ptp).min() >= 6
     np.testing.assert_allclose(rows.time, (rows.frame - 1) / RATE)
     assert_true_pixels(rows, tmp_path / "out")
+
+
+def test_an_unknown_codec_is_a_bad_video_and_no_crash(tmp_path):
+    data = write_video(tmp_path / "v.mkv", FRAMES).read_bytes()
+    for name in ("v.mkv", "v.bin"):
+        (tmp_path / name).write_bytes(data.replace(b"V_MPEG4/ISO/AVC", b"V_MPEG4/ISO/XYZ"))
+    with pytest.raises(BadVideoError, match="no decoder"):
+        VideoFile(tmp_path / "v.mkv")
+    assert not is_video(tmp_path / "v.bin")
 
 
 def test_a_folder_of_frames_gives_the_same_rows(video, tmp_path):

@@ -85,7 +85,9 @@ class VideoFile:
         try:
             with _opened(path) as container:
                 stream = container.streams.video[0]
-                if stream.width * stream.height > MAX_PIXELS:
+                if stream.cctx is None:
+                    raise BadVideoError("FFmpeg has no decoder for its codec")
+                if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
                     raise BadVideoError(f"its frames pass the limit of {MAX_PIXELS:,} pixels")
                 self.rate = float(stream.average_rate or stream.guessed_rate or USUAL_RATE)
                 self.may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
@@ -106,7 +108,7 @@ class VideoFile:
         try:
             with _opened(self.path) as container:
                 stream = container.streams.video[0]
-                stream.thread_type = "AUTO"
+                stream.cctx.thread_type = "AUTO"
                 for frame in self._decoded(container):
                     step = self._seconds_between(last_stamp, frame.time, step) if number else 0
                     missing = self.bad_frames - lost
@@ -159,7 +161,7 @@ def is_video(path: Path) -> bool:
     try:
         with _opened(path) as container:
             moving = not NOT_VIDEO.fullmatch(container.format.name)
-            return moving and any(stream.width for stream in container.streams.video)
+            return moving and any(s.cctx and s.cctx.width for s in container.streams.video)
     except (av.FFmpegError, OSError):
         return False
 
