@@ -1,6 +1,5 @@
 """The `reid` command. Commands import what they need when they run, so that `--help` is instant."""
 
-import atexit
 import gc
 import logging
 import sys
@@ -34,9 +33,8 @@ def before_any(context: typer.Context) -> None:
 
 def main() -> None:
     # Importing torch, MLflow and Prefect makes millions of objects that all stay alive. Looking for
-    # garbage among them, then and again at exit, is a third of a short stage's time.
+    # garbage among them takes much of a short command's time.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     log = logging.getLogger("reid")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
