@@ -58,10 +58,13 @@ class Lineage:
 
     def following(self, before: pd.DataFrame, after: pd.DataFrame) -> "Lineage":
         """With what has happened between these two states of the record."""
-        kept = self.remembering(_tracks_with(before, ~among(before.digest, after.digest)))
+        shrunk = _tracks_with(before, ~among(before.digest, after.digest))
+        kept = self.remembering(shrunk)
         if kept.sightings.empty:
             return kept
-        arrived = sightings_of(_tracks_with(after, ~among(after.digest, before.digest)))
+        # With fewer crops a track, those that stay take the place of those that go.
+        changed = ~among(after.digest, before.digest) | among(after.digest, shrunk.digest)
+        arrived = sightings_of(_tracks_with(after, changed))
         gone = dict(list(kept.sightings[kept.sightings.clock.isin(arrived.clock)].groupby("clock")))
         steps = [
             step

@@ -122,6 +122,17 @@ def test_a_review_from_before_tracking_anew_says_who_is_forgotten(tmp_path, call
     assert left == set(site.truth(site.take_in())) == everyone - {(3, "door"), (3, "hall")}
 
 
+def test_crops_that_a_track_has_lost_are_forgotten_with_it(tmp_path):
+    site = Site(tmp_path, {"video.crops_per_track": 12})
+    site.film(2, count=6)
+    everyone = set(site.truth(before := site.take_in()))
+    site.set({"video.crops_per_track": 2})
+    assert set(site.take_in().digest) < set(before.digest)
+    forget(site.workspace, track_names(site.rows_of((3, "door"))).iloc[0])
+    left = {site.truth_of[digest] for digest in images_under(site.workspace.root)}
+    assert left == everyone - {(3, "door")}
+
+
 def test_killed_at_any_write_it_is_finished_by_the_next_command_or_has_not_begun(tmp_path):
     site = Site(tmp_path)
     site.film(2, count=6)
