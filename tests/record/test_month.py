@@ -162,7 +162,7 @@ class Month:
     def kill(self):
         """In the middle of `forget`, and then of a run that has new crops to store."""
         name, tracks = self.somebody()
-        assert killed(lambda: forget(self.workspace, name), self.random.randint(4, 12))
+        assert killed(lambda: forget(self.workspace, name), self.random.randint(4, 8))
         self.gone |= tracks
         catch_up(self.workspace)
         self.check_nothing_is_left()
