@@ -68,7 +68,7 @@ def train(
     steps = steps_per_epoch(len(pixels), s.people_per_batch, s.images_per_person)
     sampler = find_sampler(s.sampler, training.custom)
     pace = schedules.Pace(s.epochs * steps, s.budget_minutes, at.done)
-    progress = Progress("training", 1, schedules.work_done(s, pace.done))
+    progress = Progress("training", 1, pace.time_spent(s))
     while s.epochs and pace.done < 1:
         epoch, started = len(history), time.monotonic() - at.seconds
         seconds_before = sum(row["seconds"] for row in history)
@@ -106,8 +106,7 @@ def train(
             pace.advance(epoch * steps + n + 1, seconds_before + seconds)
             if was_small and pace.done >= s.small_share:
                 pace.new_input_size()
-            work = schedules.work_done(s, pace.done)
-            progress.advance(work - progress.done, note=f"epoch {epoch + 1}")
+            progress.advance(pace.time_spent(s) - progress.done, note=f"epoch {epoch + 1}")
             if pace.done >= 1:
                 break
             if n + 1 < steps and checkpoints.due():

@@ -17,6 +17,7 @@ class Pace:
     def __init__(self, steps: int, budget_minutes: float | None, done: float = 0) -> None:
         self.steps, self.budget, self.done = steps, 60 * (budget_minutes or math.inf), done
         self._taken, self._start = 0, (0.0, done)
+        self._by_clock = False
 
     def new_input_size(self) -> None:
         self._taken = 0
@@ -31,7 +32,11 @@ class Pace:
             self.done = 1
             return
         by_time = done_then + (1 - done_then) * (seconds - began) / (self.budget - began)
-        self.done = max(step / self.steps, by_time)
+        self.done, self._by_clock = max(step / self.steps, by_time), by_time > step / self.steps
+
+    def time_spent(self, settings: TrainSettings) -> float:
+        """The share of the run's time that lies behind."""
+        return self.done if self._by_clock else work_done(settings, self.done)
 
 
 def learning_rate(settings: TrainSettings, done: float) -> float:

@@ -49,6 +49,15 @@ def test_compiling_for_a_new_size_does_not_move_the_schedule():
     assert pace.done == 1
 
 
+def test_under_a_budget_the_time_spent_is_the_clocks():
+    quick, budgeted, free = resolve({}).train, Pace(10**6, 10), Pace(600, None)
+    for step in range(1, 301):
+        budgeted.advance(step, step)
+        free.advance(step, step)
+    assert budgeted.time_spent(quick) == pytest.approx(0.5, abs=0.01)
+    assert free.time_spent(quick) < 0.4  # Its first half has been on small images.
+
+
 def test_the_time_left_follows_the_recent_pace(monkeypatch, caplog):
     clock = [0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
