@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
@@ -19,6 +19,7 @@ from reid.flows.dvc.watchdog import watch_family
 from reid.flows.dvc.workers import in_worker
 from reid.flows.pipeline import relay
 from reid.flows.prefect.announcing import notify, publish_decision
+from reid.record.facts import DatasetFacts
 from reid.settings.loading import read_changes, resolve
 from reid.settings.recipes import Changes
 from reid.settings.schema import Settings
@@ -32,6 +33,14 @@ from reid.workspace.paths import Workspace
 RETRY_SECONDS = [10.0, 120.0]
 MOST_LOST = 0.2
 LAST_NIGHT = "last-night.json"
+
+
+class LastNight(TypedDict):
+    """When it began, the digest of what it last trained on, and its number of labelled people."""
+
+    began: float
+    inputs: str | None
+    labelled: NotRequired[int]
 
 
 def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:
@@ -85,7 +94,7 @@ def _night_or_failure(home: Workspace, accept_loss: bool) -> State[Any]:
 
 def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
     record = night.shared(LAST_NIGHT)
-    last: dict[str, Any] = read_json(record) if record.exists() else {"began": 0, "inputs": None}
+    last: LastNight = read_json(record) if record.exists() else {"began": 0, "inputs": None}
     if _scheduled_before(last["began"]):
         return Completed(name="Skipped", message="A later night has run since this one was due.")
     last["began"] = time.time()
@@ -93,7 +102,7 @@ def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
 
     settings = checked(night, changes | NETWORK_ONLY)
     take_in(night)
-    facts = read_json(night.dataset)
+    facts: DatasetFacts = read_json(night.dataset)
     labelled = facts["people"] - facts["reviewed"]  # Reviewed people go as their crops expire.
     if not accept_loss:
         _require_few_lost(labelled, last.get("labelled", 0))
@@ -110,7 +119,7 @@ def _night(night: Workspace, changes: Changes, accept_loss: bool) -> State[Any]:
 
 
 def _train_and_judge(
-    night: Workspace, settings: Settings, facts: dict[str, Any], last: dict[str, Any]
+    night: Workspace, settings: Settings, facts: DatasetFacts, last: LastNight
 ) -> State[Any]:
     inputs = in_worker(work.inputs_digest, night, settings, show=relay)
     if inputs == last["inputs"]:

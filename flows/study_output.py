@@ -7,13 +7,14 @@ from pathlib import Path
 from mlflow.exceptions import MlflowException
 
 from reid.evaluation.results import MethodResult
+from reid.evaluation.shapes import Scores
 from reid.report.plots import cmc_figure, save_figure, save_pdf, study_figure
 from reid.storage.digests import digest_of
 from reid.storage.files import write_json, write_text
 from reid.storage.spreadsheets import csv_text
 from reid.studies.definition import Study
 from reid.studies.latex import study_latex
-from reid.studies.tables import Scores, mean_curves, seed_scores
+from reid.studies.tables import mean_curves, seed_scores
 from reid.tracking.runs import Run, open_run
 from reid.tracking.store import Store
 
@@ -27,7 +28,7 @@ def save_study(
     study: Study,
     results: Results,
     seeds: dict[str, list[int]],
-    scores: Scores,
+    scores: dict[str, Scores],
     text: str,
 ) -> None:
     stem, first = store.workspace.root / STUDIES / name, next(iter(results.values()))[0]

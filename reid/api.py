@@ -14,6 +14,7 @@ from PIL.Image import Image
 from reid.data.features import FeatureTable
 from reid.data.images import open_image, read_file
 from reid.errors import ReidError
+from reid.evaluation.shapes import Evaluation
 from reid.models.embedding import Model
 from reid.retention.watching import catch_up
 from reid.search import building, gallery_files
@@ -127,7 +128,7 @@ def reembed(gallery: Place, model: Place | None = None, *, device: str = "auto")
     )
 
 
-def evaluate(table: Place | FeatureTable, *, rerank: bool = False) -> dict[str, Any]:
+def evaluate(table: Place | FeatureTable, *, rerank: bool = False) -> Evaluation:
     """The scores in percent, their `intervals`, and the `queries` scored and `skipped`.
 
     `left_out` counts the queries whose people the model has trained on, and `unused` the rows of

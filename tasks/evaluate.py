@@ -1,12 +1,14 @@
 """Stage: score one method's feature table, and complete its MLflow run."""
 
 import logging
-from typing import Any
+
+import pandas as pd
 
 from reid.data.features import FeatureTable
 from reid.data.splits import MIN_PEOPLE, Split, all_labelled
-from reid.evaluation.results import MethodResult, score_method
+from reid.evaluation.results import MethodResult, RunFacts, score_method
 from reid.evaluation.scores import summarise
+from reid.evaluation.shapes import Findings, MappedImage, Maps
 from reid.models.card import ModelCard
 from reid.tasks.plans import EvaluatePlan
 from reid.tracking.logging_results import log_result
@@ -23,8 +25,8 @@ def run(plan: EvaluatePlan, workspace: Workspace) -> None:
     if card.kind == "network":  # A model that it started from has a shape of its own.
         params |= {f"network.{name}": value for name, value in card.network.items()}
     with method_run(Store(workspace), card.key, plan.method, plan.label, split.protocol) as run:
-        views: dict[str, Any] = {}
-        findings: dict[str, Any] = {}
+        views: dict[str, pd.DataFrame] = {}
+        findings: Findings = {}
         table = FeatureTable.read(workspace.features(plan.method))
         # The table lacks the people whom the model's ancestors have trained on.
         if split.can_score and (all_labelled(split.rows) or _has_matches(table, split)):
@@ -35,7 +37,7 @@ def run(plan: EvaluatePlan, workspace: Workspace) -> None:
             log.info(
                 "on the %s people: rank-1 %.1f, mAP %.1f", whose, scores["rank1"], scores["mAP"]
             )
-        facts = {"params": params, "run_name": run.tags[RUN_NAME], "threshold": card.threshold}
+        facts = RunFacts(params=params, run_name=run.tags[RUN_NAME], threshold=card.threshold)
         result = MethodResult(
             plan.method, split.protocol, views, findings, card.history, run.id, facts
         )
@@ -43,9 +45,11 @@ def run(plan: EvaluatePlan, workspace: Workspace) -> None:
     result.write(workspace.scores(plan.method))
 
 
-def _by_image(maps: dict[str, Any], table: FeatureTable) -> list[dict[str, Any]]:
+def _by_image(maps: dict[str, Maps], table: FeatureTable) -> list[MappedImage]:
     rows = table.rows[table.rows.digest.isin(list(maps))].drop_duplicates("digest")
-    return [{"image": row.image_id, "branches": maps[str(row.digest)]} for row in rows.itertuples()]
+    return [
+        {"image": str(row.image_id), "branches": maps[str(row.digest)]} for row in rows.itertuples()
+    ]
 
 
 def _has_matches(table: FeatureTable, split: Split) -> bool:

@@ -12,8 +12,9 @@ from reid.data.image_table import ImageTable
 from reid.data.splits import FITTING, Split, all_labelled
 from reid.errors import ReidError
 from reid.evaluation.calibration import validation_threshold
+from reid.evaluation.shapes import Maps
 from reid.models.card import ModelCard, trial_folder
-from reid.models.deep.activation_maps import Maps, activation_maps
+from reid.models.deep.activation_maps import activation_maps
 from reid.models.deep.model import NetworkModel, copy_for_inference, load_network
 from reid.models.embedding import embed_all
 from reid.models.trained_on import TrainedOn

@@ -30,7 +30,7 @@ def run(plan: ReportPlan, workspace: Workspace, failed: Mapping[str, str] | None
         results = [r.with_targets(workspace.target_scores(r.method)) for r in results]
     scored = [result for result in results if "plain" in result.views]
     comparison = Comparison(scored) if scored else None
-    write_json(workspace.metrics, comparison.scores if comparison else {})
+    write_json(workspace.metrics, comparison.metrics if comparison else {})
     write_json(workspace.headline, comparison.headline if comparison else {})
     curves = [
         (method, rank, round(value, 4))
@@ -41,8 +41,7 @@ def run(plan: ReportPlan, workspace: Workspace, failed: Mapping[str, str] | None
     write_text(workspace.cmc, table.to_csv(index=False))
     write_text(workspace.summary, summary_text(comparison, skipped=len(ran) < len(plan.methods)))
 
-    facts = {**read_json(workspace.dataset), "recipe": plan.recipe}
-    report = Report(results, comparison, split, facts, failed)
+    report = Report(results, comparison, split, read_json(workspace.dataset), plan.recipe, failed)
     write_text(workspace.report, report.render(ImageTable(workspace.images)))
     without_people = report.render(None)
     for result in results:

@@ -7,6 +7,7 @@ from reid.data.identities import read_identities
 from reid.data.image_table import ImageTable
 from reid.data.listing import Contents
 from reid.data.protocol import RULES
+from reid.record.facts import DatasetFacts
 from reid.record.splitting import make_split
 from reid.storage.files import read_json
 from reid.tasks.plans import SplitPlan
@@ -16,7 +17,8 @@ log = logging.getLogger(__name__)
 
 
 def run(plan: SplitPlan, workspace: Workspace) -> None:
-    facts, index = read_json(workspace.dataset), read_identities(workspace.identities)
+    facts: DatasetFacts = read_json(workspace.dataset)
+    index = read_identities(workspace.identities)
     read = ImageTable(workspace.images).read
     contents = Contents(index, read, facts["test_people"], facts["different"])
     split = make_split(open_dataset(plan.dataset), contents, facts["official"])

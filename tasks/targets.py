@@ -8,7 +8,7 @@ import pandas as pd
 from reid.data.features import FeatureTable
 from reid.data.splits import MIN_PEOPLE, Split
 from reid.errors import ReidError
-from reid.evaluation.results import ON, MethodResult
+from reid.evaluation.results import ON, MethodResult, TargetFacts
 from reid.evaluation.scores import SCORES, evaluate, summarise
 from reid.models import open_model
 from reid.models.card import ModelCard
@@ -33,7 +33,7 @@ def run(plan: TargetsPlan, workspace: Workspace) -> None:
     )
     history = History(read_decisions(workspace.decision_logs))
     views: dict[str, pd.DataFrame] = {}
-    facts = {}
+    facts: dict[str, TargetFacts] = {}
     key, store = ModelCard.read(folder).key, Store(workspace)
     with method_run(store, key, plan.method, plan.label, result.protocol) as run:
         for number, setting in enumerate(plan.targets, 1):

@@ -2,11 +2,11 @@
 
 import sys
 from dataclasses import astuple
-from typing import Any
 
 from reid.evaluation.intervals import paired_gain
 from reid.evaluation.results import scores_of
 from reid.evaluation.scores import evaluate
+from reid.evaluation.shapes import Scores
 from reid.flows.dvc.children import NETWORK_ONLY, take_in_source
 from reid.report.terminal import gain_text, score_table
 from reid.tracking.rescoring import embed_unseen
@@ -16,7 +16,7 @@ from reid.workspace.locking import workspace_lock
 from reid.workspace.paths import Workspace
 
 
-def compare_models(workspace: Workspace, models: list[str]) -> tuple[dict[str, Any], str]:
+def compare_models(workspace: Workspace, models: list[str]) -> tuple[dict[str, Scores], str]:
     """Each model's scores and its gain over the first, and the same as text."""
     device = checked(workspace).train.device
     names = [version_uri(model) if model.isdecimal() else model for model in models]

@@ -3,13 +3,14 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from reid.cli.options import Json, Layout, Timezone, echo_json
 from reid.errors import USER_ERROR_EXIT, ReidError
+from reid.settings.recipes import Changes
 
 app = typer.Typer()
 
@@ -170,7 +171,7 @@ def forget(
 
 def _dataset_changes(
     name: str | None, sources: list[str], layout: str | None, zone: str
-) -> dict[str, Any]:
+) -> Changes:
     return {
         "dataset.name": name or ("custom" if sources else "demo"),
         "dataset.source": sources if len(sources) > 1 else next(iter(sources), None),

@@ -1,12 +1,12 @@
 """`reid status`: the champion and why, the recent nights, the next one, and the galleries."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TypedDict
 
 from reid.data.times import time_text
 from reid.errors import ReidError
 from reid.flows.prefect.cron import next_run
-from reid.search.own_gallery import gallery_facts
+from reid.search.own_gallery import GalleryFacts, gallery_facts
 from reid.settings.dataset import DatasetSettings
 from reid.settings.loading import read_changes, resolve
 from reid.storage.tables import read_header
@@ -21,18 +21,50 @@ from reid.workspace.paths import Workspace
 RECENT = 7
 
 
-def status(workspace: Workspace) -> dict[str, Any]:
+class Champion(TypedDict):
+    version: int
+    reason: str
+    decision: str
+
+
+class OutdatedGallery(TypedDict):
+    path: str
+    model: str | None
+    rolled_back: bool
+
+
+class FromSettings(TypedDict):
+    next_run: str | None
+    keep_days: float | None
+    timezone: str
+    error: str | None
+
+
+class Status(FromSettings):
+    """`history` and `nights` have the fields of `Change` and `Night`."""
+
+    champion: Champion | None
+    hold: str | None
+    history: list[dict[str, object]]
+    nights: list[dict[str, object]]
+    gallery: GalleryFacts | None
+    galleries: list[OutdatedGallery]
+
+
+def status(workspace: Workspace) -> Status:
     registry = Registry(Store(workspace))
     history, champion, galleries = registry.history(), None, []
     if history and (number := history[-1].version):
         reason, decision = history[-1].reason, registry.description(number)
-        champion = {"version": number, "reason": reason, "decision": decision}
+        champion = Champion(version=number, reason=reason, decision=decision)
         rejected = [
             version_uri(c.previous) for c in history if c.cause == "rollback" and c.previous
         ]
         for path in galleries_of(workspace).present:
             if (model := read_header(path).get("model", {}).get("uri")) != version_uri(number):
-                gallery = {"path": str(path), "model": model, "rolled_back": model in rejected}
+                gallery = OutdatedGallery(
+                    path=str(path), model=model, rolled_back=model in rejected
+                )
                 galleries.append(gallery)
     return {
         "champion": champion,
@@ -45,7 +77,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
     }
 
 
-def _from_settings(workspace: Workspace) -> dict[str, Any]:
+def _from_settings(workspace: Workspace) -> FromSettings:
     """A mistake in params.yaml hides only these. It is when the rest is most wanted."""
     try:
         settings = resolve(read_changes(workspace.params))
@@ -59,7 +91,7 @@ def _from_settings(workspace: Workspace) -> dict[str, Any]:
         return {"next_run": None, "keep_days": None, "timezone": "UTC", "error": str(error)}
 
 
-def status_text(facts: dict[str, Any]) -> str:
+def status_text(facts: Status) -> str:
     champion = facts["champion"]
     lines = ["There is no champion. `reid nightly --once` or `reid promote` makes the first."]
     if champion:
@@ -71,7 +103,7 @@ def status_text(facts: dict[str, Any]) -> str:
     if not facts["error"]:
         lines.append(f"Next, while `reid nightly` is serving: {facts['next_run']}")
     lines += ["", _gallery_text(facts["gallery"], champion, facts["timezone"])]
-    if not facts["error"]:
+    if facts["keep_days"] is not None:
         lines.append(DatasetSettings(keep_days=facts["keep_days"]).retention)
     if facts["galleries"]:
         lines += ["", "Galleries that are not on the champion; `reid reembed` moves one:"]
@@ -81,9 +113,7 @@ def status_text(facts: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _gallery_text(
-    gallery: dict[str, Any] | None, champion: dict[str, Any] | None, zone: str
-) -> str:
+def _gallery_text(gallery: GalleryFacts | None, champion: Champion | None, zone: str) -> str:
     if not gallery:
         return "The workspace has no gallery yet. A night or `reid search` makes it."
     text = "Gallery: {images} images on {model}".format(**gallery)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -25,18 +25,36 @@ log = logging.getLogger(__name__)
 IDS = ["image_id", "person_id", "camera_id", "track_id", "subset"]
 
 
+class Notes(TypedDict, total=False):
+    """The rest of a table's header. All but `maps` are a gallery's.
+
+    layouts: how each source was read.
+    record: in a workspace's own gallery, the state of the record that it was made from.
+    decided: a digest of the reviewers' decisions that its labels follow.
+    track_calibration: the fields of a `reid.evaluation.calibration.Calibration`.
+    calibration: one between single images, which earlier releases stored.
+    maps: the activation maps of a few images, by digest and branch.
+    """
+
+    layouts: dict[str, str | None]
+    timezone: str
+    keep_days: float | None
+    record: str | None
+    decided: str
+    track_calibration: dict[str, Any]
+    calibration: object
+    maps: dict[str, dict[str, list[list[float]]]]
+
+
 @dataclass(frozen=True)
 class FeatureTable:
-    """`model` says which model made the vectors: its `digest`, and the `uri` that loads it.
-
-    `notes` are a gallery's; see `reid.search.building`.
-    """
+    """`model` says which model made the vectors: its `digest`, and the `uri` that loads it."""
 
     rows: pd.DataFrame
     embeddings: Floats
     protocol: Protocol
     model: dict[str, str] = field(default_factory=dict)
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -154,9 +172,9 @@ def _subsets(given: "pd.Series[str]", path: Path) -> "pd.Series[str]":
 
 
 def _assumed_protocol(rows: pd.DataFrame) -> Protocol:
-    columns = {"camera": rows.camera_id, "track": rows.track_id}
-    rule = next((rule for rule, column in columns.items() if column.nunique() > 1), "self")
-    return Protocol("unnamed", f"cross-{rule}", rule)
+    if rows.camera_id.nunique() > 1:
+        return Protocol.under("unnamed", "camera")
+    return Protocol.under("unnamed", "track" if rows.track_id.nunique() > 1 else "self")
 
 
 def _read_embeddings(file: pq.ParquetFile, path: Path) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from reid.arrays import Ints
-from reid.data.protocol import GROUP_COLUMNS
+from reid.data.protocol import GROUP_COLUMNS, Rule
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Labels:
     group: Ints
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, rule: str) -> "Labels":
+    def of(cls, rows: pd.DataFrame, rule: Rule) -> "Labels":
         """Codes for a table's rows. An image of nobody is a person of its own."""
         person = pd.factorize(rows.person_id, sort=True)[0]
         person = np.where(person < 0, -1 - np.arange(len(rows)), person)

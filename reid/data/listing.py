@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -53,10 +53,16 @@ class Recording(NamedTuple):
     cropped: bool
 
 
+ProblemKind = Literal[
+    "fatal", "broken", "camera", "conflict", "duplicate", "earlier", "lookalike", "placeholder",
+    "review", "undetected", "unsettled", "video",
+]  # fmt: skip
+
+
 class Problem(NamedTuple):
     """`broken` files count towards the share that stops a run; a `fatal` problem stops it alone."""
 
-    kind: str
+    kind: ProblemKind
     message: str
 
 

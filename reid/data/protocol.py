@@ -1,8 +1,10 @@
 """How a dataset is scored."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-RULES = {
+Rule = Literal["camera", "track", "near-duplicate", "self"]
+RULES: dict[Rule, str] = {
     "camera": "a match from the query's own camera is ignored",
     "track": "a match from the query's own track is ignored",
     "near-duplicate": "a near-duplicate of the query is ignored",
@@ -21,14 +23,19 @@ class Protocol:
     """Scores are comparable only under the same `dataset` and `name`.
 
     dataset: the dataset's name, with a suffix if this is not its whole, official content.
-    rule: a key of RULES.
+    rule: which of a query's matches are ignored.
     single_shot: draw one gallery image for each person, and average over the draws.
     """
 
     dataset: str
     name: str
-    rule: str = "camera"
+    rule: Rule = "camera"
     single_shot: bool = False
+
+    @classmethod
+    def under(cls, dataset: str, rule: Rule) -> "Protocol":
+        """That of own data, which is named for its rule."""
+        return cls(dataset, f"cross-{rule}", rule)
 
     @property
     def label(self) -> str:

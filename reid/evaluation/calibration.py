@@ -6,7 +6,7 @@ measured in the gallery itself: each labelled person is a stranger to the tracks
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from reid.arrays import Floats
 from reid.data.features import FeatureTable
 from reid.data.labels import Labels
 from reid.data.tracks import track_codes
+from reid.evaluation.shapes import StoredThreshold
 from reid.evaluation.track_means import TrackMeans
 
 FALSE_MATCH_RATE = 0.05
@@ -132,11 +133,11 @@ def share_found(table: FeatureTable) -> float | None:
     return measured.at(FALSE_MATCH_RATE, FALSE_MATCH_RATE, 1).true_match_rate
 
 
-def validation_threshold(table: FeatureTable) -> dict[str, Any] | None:
+def validation_threshold(table: FeatureTable) -> StoredThreshold | None:
     """What a model's card records: the threshold among the table's validation people, if any."""
     unseen = table.subset("validation")
     threshold = calibrate(unseen.embeddings, unseen.labels())
-    return asdict(threshold) if threshold else None
+    return cast(StoredThreshold, asdict(threshold)) if threshold else None
 
 
 def _probes(labels: Labels, usable: NDArray[np.bool_]) -> NDArray[np.int64]:

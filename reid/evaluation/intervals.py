@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from reid.evaluation.scores import SCORES, query_scores
+from reid.evaluation.shapes import ScoreName
 
 DRAWS = 2000
 Runs = Sequence[pd.DataFrame]
@@ -29,7 +30,7 @@ class Estimate:
         return self.low <= 0 <= self.high
 
 
-def intervals(runs: Runs) -> dict[str, Estimate]:
+def intervals(runs: Runs) -> dict[ScoreName, Estimate]:
     """The scores of one method, from its per-query results under one or more seeds.
 
     A bootstrap cannot draw a kind of person who is not in the sample, so if all 13 people are found
@@ -46,7 +47,7 @@ def intervals(runs: Runs) -> dict[str, Estimate]:
     return widened
 
 
-def paired_gain(first: Runs, second: Runs) -> dict[str, Estimate]:
+def paired_gain(first: Runs, second: Runs) -> dict[ScoreName, Estimate]:
     """First minus second, on the trials and the people that they share."""
     keys = [pd.MultiIndex.from_frame(run[["trial", "person_id"]]) for run in (first[0], second[0])]
     shared = keys[0].unique().intersection(keys[1].unique())
@@ -57,7 +58,7 @@ def paired_gain(first: Runs, second: Runs) -> dict[str, Estimate]:
     return _estimate([(1, restricted(first)), (-1, restricted(second))])
 
 
-def _estimate(terms: list[tuple[int, Runs]]) -> dict[str, Estimate]:
+def _estimate(terms: list[tuple[int, Runs]]) -> dict[ScoreName, Estimate]:
     """A signed sum of mean scores. The spread over seeds widens the interval in quadrature."""
     people = sorted({p for _, runs in terms for p in query_scores(runs[0]).person_id})
     rng = np.random.default_rng(0)

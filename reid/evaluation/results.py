@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
 
@@ -11,7 +11,9 @@ from reid.data.protocol import Protocol
 from reid.evaluation.diagnostics import camera_pairs, examples
 from reid.evaluation.intervals import Runs, intervals
 from reid.evaluation.scores import Sides, evaluate, summarise
+from reid.evaluation.shapes import Findings, Scores, StoredThreshold
 from reid.evaluation.suspects import suspects
+from reid.settings.recipes import Changes
 from reid.storage.files import atomic, read_json, write_json
 from reid.storage.tables import write_frame
 from reid.storage.versions import stamped, unstamped
@@ -20,40 +22,52 @@ from reid.storage.versions import stamped, unstamped
 ON = "on_"
 
 
+class TargetFacts(TypedDict):
+    """`left_out` counts the target's people whom the model has trained on."""
+
+    protocol: str
+    left_out: int
+
+
+class RunFacts(TypedDict, total=False):
+    """The settings that a method ran with, and its threshold among validation people."""
+
+    params: Changes
+    run_name: str
+    threshold: StoredThreshold | None
+    targets: dict[str, TargetFacts]
+
+
 @dataclass(frozen=True)
 class MethodResult:
     """`views` maps `plain`, and perhaps `reranked` and `reversed`, to per-query results.
 
-    It is empty for a model that had no labelled people to be scored on. `facts` are the `params`
-    that it ran with, its `run_name`, and its `threshold` among validation people.
+    It is empty for a model that had no labelled people to be scored on.
     """
 
     method: str
     protocol: Protocol
     views: dict[str, pd.DataFrame]
-    findings: dict[str, Any]
+    findings: Findings
     history: list[dict[str, float]]
     run_id: str
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: RunFacts = field(default_factory=RunFacts)
 
-    def scores(self) -> dict[str, Any]:
-        """The method's entry in metrics.json."""
-        others = {view: scores_of([rows]) for view, rows in self.views.items() if view != "plain"}
-        for view, facts in self.targets.items():
-            others[view] |= facts
-        return {**scores_of([self.views["plain"]]), "protocol": self.protocol.label, **others}
+    def scores(self) -> dict[str, Scores]:
+        """By view."""
+        return {view: scores_of([rows]) for view, rows in self.views.items()}
 
     @property
-    def targets(self) -> dict[str, dict[str, Any]]:
-        """For each target's view, its `protocol` and the people `left_out` as trained on."""
-        return dict(self.facts.get("targets", {}))
+    def targets(self) -> dict[str, TargetFacts]:
+        """By view."""
+        return self.facts.get("targets", {})
 
     def with_targets(self, folder: Path) -> "MethodResult":
         other = MethodResult.read(folder)
         return replace(self, views=self.views | other.views, facts=self.facts | other.facts)
 
     def protocol_of(self, view: str) -> str:
-        return str(self.targets[view]["protocol"]) if view in self.targets else self.protocol.label
+        return self.targets[view]["protocol"] if view in self.targets else self.protocol.label
 
     def write(self, folder: Path) -> None:
         names = ("method", "findings", "history", "run_id", "facts")
@@ -74,7 +88,7 @@ class MethodResult:
 
 def score_method(
     table: FeatureTable, rerank: bool, reverse: bool
-) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+) -> tuple[dict[str, pd.DataFrame], Findings]:
     """A result's `views` and `findings`."""
     views = {"plain": (plain := evaluate(table))}
     if rerank:
@@ -84,14 +98,14 @@ def score_method(
     _, first = next(table.trials())
     sides = Sides.of(first)
     findings = examples(sides, plain[(plain.trial == 0) & (plain.draw == 0)])
-    return views, findings | {"camera_pairs": camera_pairs(sides)} | suspects(first)
+    findings["camera_pairs"] = camera_pairs(sides)
+    return views, findings | suspects(first)
 
 
-def scores_of(runs: Runs) -> dict[str, Any]:
+def scores_of(runs: Runs) -> Scores:
     """Scores with their 95% intervals, over one or more seeds."""
-    estimates = intervals(runs)
-    return {
-        **summarise(runs[0]),
-        **{name: estimate.value for name, estimate in estimates.items()},
-        "intervals": {name: [estimate.low, estimate.high] for name, estimate in estimates.items()},
-    }
+    scores, estimates = summarise(runs[0]), intervals(runs)
+    for name, estimate in estimates.items():
+        scores[name] = estimate.value
+    scores["intervals"] = {name: [each.low, each.high] for name, each in estimates.items()}
+    return scores

@@ -4,8 +4,9 @@ AP is the mean of the precisions at a query's matches. INP (Ye et al., 2021) is 
 last match. A query with no match in the gallery is skipped.
 """
 
+import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,10 @@ from reid.data.labels import Labels
 from reid.data.protocol import RULES
 from reid.errors import ReidError
 from reid.evaluation.ranking import Ranks, rank_distances, rank_embeddings
+from reid.evaluation.shapes import ScoreName, Scores
 
 RANKS = (1, 3, 5, 10, 15, 20)
-SCORES = (*(f"rank{k}" for k in RANKS), "mAP", "mINP")
+SCORES: tuple[ScoreName, ...] = get_args(ScoreName)
 SINGLE_SHOT_DRAWS = 100
 
 
@@ -82,16 +84,16 @@ def query_scores(results: pd.DataFrame) -> pd.DataFrame:
     return scored[["trial", "person_id"]].assign(**shares)
 
 
-def summarise(results: pd.DataFrame) -> dict[str, Any]:
+def summarise(results: pd.DataFrame) -> Scores:
     """The mean over trials of each score, and the queries scored and skipped in a trial."""
     means = query_scores(results).groupby("trial")[list(SCORES)].mean().mean()
     once, trials = results[results.draw == 0], results.trial.nunique()
-    return {
-        **{name: round(float(means[name]), 4) for name in SCORES},
+    counts = {
         "queries": int((once["first"] > 0).sum()) // trials,
-        "skipped": -(-int((once["first"] == 0).sum()) // trials),
+        "skipped": math.ceil((once["first"] == 0).sum() / trials),
         "trials": trials,
     }
+    return cast(Scores, {name: round(float(means[name]), 4) for name in SCORES} | counts)
 
 
 def cmc(results: pd.DataFrame, ranks: int = 20) -> list[float]:

@@ -1,17 +1,16 @@
 """Likely labelling mistakes, found from each person's mean embedding."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from reid.data.features import FeatureTable
 from reid.evaluation.neighbours import nearest, squared_distances
+from reid.evaluation.shapes import Findings, Portrait, Stray, Twins
 
 MIN_IMAGES = 3
 
 
-def suspects(table: FeatureTable, most: int = 8) -> dict[str, list[dict[str, Any]]]:
+def suspects(table: FeatureTable, most: int = 8) -> Findings:
     """strays: images that are nearer to another person than to their own.
     twins: two people who are nearer to each other than to their own images.
 
@@ -31,7 +30,7 @@ def suspects(table: FeatureTable, most: int = 8) -> dict[str, list[dict[str, Any
         other[rows], rival[rows] = block.min(1), block.argmin(1)
     own *= (counts / (counts - 1))[person] ** 2  # As if the image were not in its own mean.
 
-    def portrait(code: int) -> dict[str, Any]:
+    def portrait(code: int) -> Portrait:
         members = np.flatnonzero(person == code)
         typical = members[own[members].argsort(kind="stable")[: MIN_IMAGES - 1]]
         return {"person": names[code], "images": table.rows.image_id.iloc[typical].tolist()}
@@ -39,15 +38,17 @@ def suspects(table: FeatureTable, most: int = 8) -> dict[str, list[dict[str, Any
     ratios, strays = np.sqrt(own / other.clip(1e-12)), []
     for i in np.argsort(-ratios, kind="stable")[:most]:
         if ratios[i] > 1:
-            stray = {"image": table.rows.image_id[i], "ratio": float(ratios[i])}
-            strays.append(stray | {"own": portrait(person[i]), "other": portrait(rival[i])})
+            image, ratio = table.rows.image_id[i], float(ratios[i])
+            strays.append(
+                Stray(image=image, ratio=ratio, own=portrait(person[i]), other=portrait(rival[i]))
+            )
 
     index, gaps, _ = nearest(centres, centres, 2)
     spread, closeness = np.bincount(person, own) / counts, {}
     for pair, gap in zip(index.tolist(), gaps[:, 1], strict=True):
         closeness[min(pair), max(pair)] = float(np.sqrt(gap / max(spread[pair].mean(), 1e-12)))
     twins = [
-        {"ratio": closeness[a, b], "first": portrait(a), "second": portrait(b)}
+        Twins(ratio=closeness[a, b], first=portrait(a), second=portrait(b))
         for a, b in sorted(closeness, key=closeness.__getitem__)[:most]
         if closeness[a, b] < 1
     ]

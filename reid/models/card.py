@@ -2,9 +2,11 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from reid.errors import ReidError
+from reid.evaluation.shapes import StoredThreshold
+from reid.settings.recipes import Changes
 from reid.storage.digests import digest_of, file_digest
 from reid.storage.files import read_json, write_json
 from reid.storage.versions import stamped, unstamped
@@ -15,17 +17,16 @@ GRAPH = "model.onnx"  # What an ONNX model's folder has in place of WEIGHTS.
 
 @dataclass(frozen=True)
 class ModelCard:
-    """kind: `network`, `lomo`, `fusion` or `onnx`.
-    settings: all that is needed to rebuild the model and to preprocess for it.
+    """settings: all that is needed to rebuild the model and to preprocess for it.
     digest: of the settings and the weights. Vectors are comparable only under one digest.
     key: of the settings, code and data that made the model. It finds the model's MLflow run.
     """
 
-    kind: str
+    kind: Literal["network", "lomo", "fusion", "onnx"]
     settings: dict[str, Any]
     digest: str = ""
     key: str = ""
-    threshold: dict[str, Any] | None = None
+    threshold: StoredThreshold | None = None
     history: list[dict[str, float]] = field(default_factory=list)
     chosen: list[dict[str, Any]] = field(default_factory=list)
 
@@ -58,7 +59,7 @@ class ModelCard:
         return self.weights(folder)
 
 
-def on_network_of(folder: Path, changes: dict[str, Any]) -> dict[str, Any]:
+def on_network_of(folder: Path, changes: Changes) -> Changes:
     """Settings for training on from this model: with its network, and so a recipe that suits it."""
     card = ModelCard.read(folder)
     if card.kind != "network":

@@ -3,7 +3,6 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -15,6 +14,7 @@ from reid.data.sources.video.folder import ReadOptions
 from reid.data.tracks import require_people
 from reid.errors import ReidError
 from reid.record.archive import Archive
+from reid.record.facts import CheckReport
 from reid.record.intake import Intake, Past, list_sources, reading_text, take_in
 from reid.record.splitting import batch_people, make_split
 from reid.record.state import Reading, Record, recorded
@@ -31,13 +31,13 @@ def check_source(
     named: bool = False,
     archive: Archive | None = None,
     video: VideoSettings | None = None,
-) -> dict[str, Any]:
+) -> CheckReport:
     """Counts, every problem and the protocol. `usable` is false if training would stop.
 
     Unless the dataset was `named`, a benchmark is recognised by its folders. A workspace's own
     source is read as its runs read it: with its `archive`, which is not changed, and its `video`.
     """
-    report: dict[str, Any] = {"images": 0, "people": 0, "cameras": 0, "tracks": 0}
+    report: CheckReport = {"images": 0, "people": 0, "cameras": 0, "tracks": 0}
     report |= {"layout": None, "ignored": [], "problems": []}
     try:
         with tempfile.TemporaryDirectory() as cache:
@@ -81,18 +81,18 @@ def _recognised(settings: DatasetSettings, cache: Path) -> DatasetSettings:
 
 
 def _fill(
-    report: dict[str, Any], intake: Intake, people_per_batch: int, archive: Archive | None
+    report: CheckReport, intake: Intake, people_per_batch: int, archive: Archive | None
 ) -> None:
     dataset, reading = intake.dataset, intake.record.reading
-    report |= intake.counts()
+    report |= {**intake.counts()}
     report["dataset"], report["terms"] = dataset.settings.name, dataset.terms
     report["layout"], report["ignored"] = reading.layout, reading.ignored
     if reading.layout:
         report["reading"] = reading_text(reading, intake.index, dataset.settings.timezone)
     report["problems"] = [problem.message for problem in intake.problems]
     report["usable"] = all(problem.kind != "fatal" for problem in intake.problems)
-    for key, column in (("by_person", "person_id"), ("by_camera", "camera_id")):
-        report[key] = intake.index.groupby(column).size().to_dict()
+    report["by_person"] = _images_by(intake.index.person_id)
+    report["by_camera"] = _images_by(intake.index.camera_id)
     if intake.index.empty or any(problem.kind == "undetected" for problem in intake.problems):
         return
     split = make_split(
@@ -100,6 +100,13 @@ def _fill(
     )
     report["protocol"], report["rule"] = split.protocol.label, RULES[split.protocol.rule]
     by_subset = split.rows[split.rows.trial == 0].groupby("subset").person_id
-    report["subsets"] = by_subset.agg(people="nunique", images="size").to_dict("index")
+    report["subsets"] = {
+        str(subset): {"people": people.nunique(), "images": len(people)}
+        for subset, people in by_subset
+    }
     report["scored"] = split.can_score
     require_people(split.fitting(0), batch_people(split.fitting(0), split, people_per_batch))
+
+
+def _images_by(ids: "pd.Series[str]") -> dict[str, int]:
+    return {str(name): count for name, count in ids.value_counts().sort_index().items()}

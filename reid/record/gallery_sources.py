@@ -18,7 +18,7 @@ from reid.data.listing import (
     read_entries,
     read_from_disk,
 )
-from reid.data.protocol import Protocol
+from reid.data.protocol import Protocol, Rule
 from reid.data.sources.archives import locate, location_of
 from reid.data.sources.market_names import scan_folders
 from reid.data.sources.scanning import scan_source
@@ -75,13 +75,13 @@ def source_images(
         log.warning("embedded without labels:%s", name_all(listing.misfit_problems()))
     if listing.layout:
         log.info("%s", reading_text(listing, rows, zone))
-    rule = "self"
+    rule: Rule = "self"
     if rows.person_id.notna().any():
         rows, rule = grouped(Contents(rows, read_from_disk))
     rows = rows.assign(path=rows.path.map(lambda path: str(path.absolute())), trial=0)
     rows = rows.assign(modified=rows.mtime_ns / 1e9)
     videos = frozenset(recording.name for recording in listing.recordings.values())
-    protocol = Protocol(name, f"cross-{rule}", rule)
+    protocol = Protocol.under(name, rule)
     return SourceImages(rows, protocol, str(listing.layout or "") or None, videos)
 
 

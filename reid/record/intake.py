@@ -7,7 +7,6 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +24,7 @@ from reid.errors import ReidError
 from reid.people.history import History
 from reid.people.holding import held_out_images
 from reid.people.identifying import People, identify
+from reid.record.facts import Counts, DatasetFacts
 from reid.record.state import Cut, Reading, Record, recorded
 from reid.storage.digests import digest_of
 from reid.storage.tables import among
@@ -85,7 +85,7 @@ class Intake:
 
         return Contents(self.index, read, self.record.reading.test_people, self.people.different)
 
-    def counts(self) -> dict[str, Any]:
+    def counts(self) -> Counts:
         by_person = self.index.groupby("person_id").size()
         return {
             "images": len(self.index),
@@ -97,7 +97,7 @@ class Intake:
             "reviewed": int(is_reviewed(by_person.index.to_series()).sum()),
         }
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> DatasetFacts:
         """What data/dataset.json records."""
         outcomes = ("applied", "contradicted", "unplaced")
         return {

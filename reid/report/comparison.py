@@ -1,11 +1,11 @@
 """Methods side by side."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from reid.evaluation.intervals import Estimate, paired_gain
 from reid.evaluation.results import ON, MethodResult
 from reid.evaluation.scores import cmc, summarise
+from reid.evaluation.shapes import ScoreName, Scores
 from reid.report.published import published_for
 
 VIEWS = {
@@ -21,7 +21,8 @@ class Comparison:
         self.results = {result.method: result for result in results}
         self.protocol = results[0].protocol
         self.published = published_for(self.protocol)
-        self.scores: dict[str, dict[str, Any]] = {r.method: r.scores() for r in results}
+        self._by_view = {result.method: result.scores() for result in results}
+        self.scores = self.scores_in("plain")
         self.shared_trials = min(scores["trials"] for scores in self.scores.values())
         self.uneven = any(scores["trials"] > self.shared_trials for scores in self.scores.values())
         plain = {result.method: result.views["plain"] for result in results}
@@ -32,7 +33,7 @@ class Comparison:
         self.shared = {name: summarise(rows) for name, rows in shared.items()}
         self.curves = {name: cmc(rows) for name, rows in shared.items()}
         self.best = max(shared, key=lambda name: self.shared[name]["mAP"])
-        self.gaps: dict[str, dict[str, Estimate]] = {
+        self.gaps: dict[str, dict[ScoreName, Estimate]] = {
             name: paired_gain([rows], [shared[self.best]])
             for name, rows in shared.items()
             if name != self.best
@@ -44,10 +45,31 @@ class Comparison:
                 title += f", without up to {left_out} people whom a model has trained on"
             self.views[view] = title
 
+    def scores_in(self, view: str) -> dict[str, Scores]:
+        """By method."""
+        return {method: views[view] for method, views in self._by_view.items()}
+
+    @property
+    def metrics(self) -> dict[str, dict[str, object]]:
+        """What metrics.json holds: each method's plain scores, and among them its other views."""
+        entries = {}
+        for method, views in self._by_view.items():
+            result = self.results[method]
+            others = {
+                view: {**scores, **result.targets.get(view, {})}
+                for view, scores in views.items()
+                if view != "plain"
+            }
+            entries[method] = {**views["plain"], "protocol": result.protocol.label, **others}
+        return entries
+
     @property
     def headline(self) -> dict[str, dict[str, float]]:
         return {
-            method: {name: round(scores[name], 2) for name in ("mAP", "rank1")}
-            | {f"{view}_mAP": round(scores[view]["mAP"], 2) for view in self.views}
-            for method, scores in self.scores.items()
+            method: {
+                "mAP": round(views["plain"]["mAP"], 2),
+                "rank1": round(views["plain"]["rank1"], 2),
+            }
+            | {f"{view}_mAP": round(views[view]["mAP"], 2) for view in self.views}
+            for method, views in self._by_view.items()
         }

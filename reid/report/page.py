@@ -17,6 +17,7 @@ from reid.data.protocol import RULES
 from reid.data.splits import Split
 from reid.evaluation.results import MethodResult
 from reid.evaluation.scores import SCORES
+from reid.record.facts import DatasetFacts
 from reid.report.comparison import Comparison
 from reid.report.method_sentences import sentence
 from reid.report.plots import cmc_figure, maps_figure, training_figure
@@ -28,14 +29,14 @@ THUMBNAIL = (64, 128)
 @dataclass(frozen=True)
 class Report:
     """comparison: None if there are no labelled people to score on.
-    facts: the dataset's, and the recipe.
     failed: the methods that did not finish, with the cause.
     """
 
     results: Sequence[MethodResult]
     comparison: Comparison | None
     split: Split
-    facts: Mapping[str, Any]
+    facts: DatasetFacts
+    recipe: str
     failed: Mapping[str, str]
 
     def render(self, images: ImageTable | None) -> str:
@@ -47,6 +48,7 @@ class Report:
             c=self.comparison,
             results=self.results,
             facts=self.facts,
+            recipe=self.recipe,
             failed=self.failed,
             date=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
             protocol=self.split.protocol,

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL.Image import Image
 
+from reid.evaluation.shapes import HEADLINE, Scores
 from reid.storage.files import atomic
 from reid.storage.permissions import restrict
 
@@ -57,11 +58,11 @@ def training_figure(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> F
 
 
 def study_figure(
-    title: str, rows: Mapping[str, Mapping[str, Any]], published: Mapping[str, Mapping[str, float]]
+    title: str, rows: Mapping[str, Scores], published: Mapping[str, Mapping[str, float]]
 ) -> Figure:
     """Our scores with their intervals, and the paper's as crosses."""
     figure = Figure(figsize=(10, 1.8 + 0.35 * len(rows)), layout="constrained")
-    for axes, score in zip(figure.subplots(1, 2, sharey=True), ("rank1", "mAP"), strict=True):
+    for axes, score in zip(figure.subplots(1, 2, sharey=True), HEADLINE, strict=True):
         for y, (name, scores) in enumerate(rows.items()):
             axes.plot(scores["intervals"][score], [y, y], color="C0")
             axes.plot(scores[score], y, "o", color="C0", label="ours, with its 95% interval")

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 from tabulate import tabulate
 
 from reid.data.protocol import RULES
+from reid.evaluation.shapes import HEADLINE, Evaluation, ScoreName, Scores
+from reid.record.facts import CheckReport
 
 if TYPE_CHECKING:
     from reid.report.comparison import Comparison
 
-SHOWN = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
+SHOWN: tuple[ScoreName, ...] = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
 NO_SCORE = (
     "The network is trained, and has no cross-camera score: too few labelled people are held out. "
     "To get some, link tracks on the review page of `reid serve`."
@@ -22,8 +24,8 @@ def table(rows: Sequence[Sequence[Any]], headers: Sequence[str], style: str = "s
     return tabulate(rows, headers, style, disable_numparse=True)
 
 
-def with_interval(scores: Mapping[str, Any], name: str) -> str:
-    if name not in ("rank1", "mAP") or "intervals" not in scores:
+def with_interval(scores: Scores, name: ScoreName) -> str:
+    if name not in HEADLINE or "intervals" not in scores:
         return f"{scores[name]:.1f}"
     return "{:.1f} [{:.1f}, {:.1f}]".format(scores[name], *scores["intervals"][name])
 
@@ -32,7 +34,7 @@ def gain_text(value: float, low: float, high: float) -> str:
     return f"{value:+.1f} [{low:+.1f}, {high:+.1f}]{' within noise' * (low <= 0 <= high)}"
 
 
-def score_table(scores: Mapping[str, Mapping[str, Any]]) -> str:
+def score_table(scores: Mapping[str, Scores]) -> str:
     rows = [
         [name, *(with_interval(s, n) for n in SHOWN), s["trials"]] for name, s in scores.items()
     ]
@@ -53,13 +55,13 @@ def summary_text(c: "Comparison | None", skipped: bool = False) -> str:
             score_table(c.shared),
         ]
     for view, title in c.views.items():
-        parts += [title, score_table({name: scores[view] for name, scores in c.scores.items()})]
+        parts += [title, score_table(c.scores_in(view))]
     if close := [name for name, gap in c.gaps.items() if gap["mAP"].within_noise]:
         parts.append(f"In mAP, {c.best} and {', '.join(close)} differ within noise.")
     return "\n\n".join(parts) + "\n"
 
 
-def evaluation_text(name: str, scores: Mapping[str, Any], reranked: bool) -> str:
+def evaluation_text(name: str, scores: Evaluation, reranked: bool) -> str:
     row = f"{name}, re-ranked" if reranked else name
     text = (
         f"{score_table({row: scores})}\n\n{scores['queries']} queries scored and "
@@ -74,7 +76,7 @@ def evaluation_text(name: str, scores: Mapping[str, Any], reranked: bool) -> str
     return text
 
 
-def check_text(report: Mapping[str, Any]) -> str:
+def check_text(report: CheckReport) -> str:
     parts = ["{images} images, {people} people, {cameras} cameras".format(**report)]
     if report.get("unlabelled"):
         parts[0] += "\n{unlabelled} images are unlabelled, and there are {tracks} tracks.".format(

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from reid.data.times import time_text
 from reid.people.decisions import Decision
 from reid.people.identifying import People
+from reid.review.shapes import OwnDecision
 
 
 def conflicts(decisions: Sequence[Decision], people: People) -> dict[str, str]:
@@ -30,7 +30,7 @@ def conflicts(decisions: Sequence[Decision], people: People) -> dict[str, str]:
 
 def own_list(
     own: Sequence[Decision], disputed: dict[str, str], people: People, zone: str, most: int
-) -> list[dict[str, Any]]:
+) -> list[OwnDecision]:
     """A reviewer's latest decisions and all their disputed ones, the newest first."""
     gone = {decision.id for decision in people.unplaced}
     return [

@@ -29,10 +29,15 @@ from reid.people.history import History
 from reid.people.identifying import People, described, identify, question
 from reid.record.archive import Archive
 from reid.review.conflicts import conflicts, own_list
+from reid.review.shapes import Picture, Question, QuestionKind, ReviewState, Side
 from reid.workspace.paths import Workspace
 from reid.workspace.zones import zone_of
 
-KINDS = {"likely": ("likely",), "doubtful": ("doubtful",), "mistakes": ("twins", "stray")}
+KINDS: dict[QuestionKind, tuple[str, ...]] = {
+    "likely": ("likely",),
+    "doubtful": ("doubtful",),
+    "mistakes": ("twins", "stray"),
+}
 PICTURES_A_SIDE, OWN_LISTED = 6, 20
 # For so long after a question was put to one reviewer, the others are given different ones.
 LEASE_SECONDS = 120
@@ -42,7 +47,7 @@ LEASE_SECONDS = 120
 class _Loaded:
     """`rows` have their source's labels, and `stamp` tells the files that they were read from."""
 
-    stamp: Any
+    stamp: list[int]
     rows: pd.DataFrame
     history: History
     proposals: pd.DataFrame
@@ -63,7 +68,7 @@ class ReviewQueue:
         loaded, decisions = self._load(), read_decisions(self.workspace.decision_logs)
         return identify(loaded.rows, replace(loaded.history, decisions=decisions))
 
-    def next_question(self, kind: str, reviewer: str = "") -> dict[str, Any]:
+    def next_question(self, kind: QuestionKind, reviewer: str = "") -> ReviewState:
         """The reviewer's next question of a kind, if any, with all else that the page shows."""
         people, zone = self.people(), zone_of(self.workspace)
         rows = people.rows.set_index(references(people.rows).rename(None))
@@ -172,7 +177,7 @@ def _open_questions(
     return proposals.loc[wanted]
 
 
-def _question(proposal: "pd.Series[Any]", rows: pd.DataFrame, zone: str) -> dict[str, Any]:
+def _question(proposal: "pd.Series[Any]", rows: pd.DataFrame, zone: str) -> Question:
     subjects, alone = subject_names(rows), proposal.kind == "stray"
     first, second = proposal["first"], proposal["second"]
     ours, theirs = rows[subjects == subjects[first]], rows[subjects == subjects[second]]
@@ -185,10 +190,10 @@ def _question(proposal: "pd.Series[Any]", rows: pd.DataFrame, zone: str) -> dict
     return {"kind": proposal.kind, "first": first, "second": second, "alone": alone, "sides": sides}
 
 
-def _side(rows: pd.DataFrame, name: str, zone: str) -> dict[str, Any]:
+def _side(rows: pd.DataFrame, name: str, zone: str) -> Side:
     ordered = rows.sort_values(["camera_id", "time", "image_id"])
     shown = ordered.iloc[:: -(-len(ordered) // PICTURES_A_SIDE)]
-    pictures = [
+    pictures: list[Picture] = [
         {
             "image": reference,
             "camera": camera if pd.notna(camera) else None,

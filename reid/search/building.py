@@ -13,6 +13,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ log = logging.getLogger(__name__)
 # A source may lose this share of its images, or so few, without a question.
 MOST_LOST, FEW_LOST = 0.2, 10
 CACHE = ".reid/embedded"
-CALIBRATION = "track_calibration"
+CALIBRATION: Final = "track_calibration"
 
 
 def embed_rows(rows: pd.DataFrame, protocol: Protocol, model: Model, uri: str) -> FeatureTable:
@@ -135,9 +136,10 @@ def calibration_of(gallery: FeatureTable) -> Calibration:
 
 
 def without_calibration(gallery: FeatureTable) -> FeatureTable:
-    """Earlier releases stored one of distances between single images, as `calibration`."""
-    stale = (CALIBRATION, "calibration")
-    return replace(gallery, notes={k: note for k, note in gallery.notes.items() if k not in stale})
+    notes = gallery.notes.copy()
+    notes.pop(CALIBRATION, None)
+    notes.pop("calibration", None)
+    return replace(gallery, notes=notes)
 
 
 def write_gallery(gallery: FeatureTable, path: Path) -> FeatureTable:

@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from reid.data.features import FeatureTable
+from reid.data.features import FeatureTable, Notes
 from reid.data.listing import erase_copies, stamps_of
+from reid.data.protocol import Rule
 from reid.data.sources.archives import absolute_source, location_of
 from reid.data.sources.video.folder import cut_folders
 from reid.data.sources.video.layouts import is_video_layout, may_be_video
@@ -63,7 +64,7 @@ def embed_source(
         header = read_header(output) if output.exists() else {}
         _require_not_own(header.get("notes", {}))
         old = building.read_gallery(output) if extend and header else None
-        notes = dict(old.notes) if old is not None else {}
+        notes = old.notes.copy() if old is not None else Notes()
         if keep_days := keep_days or header.get("notes", {}).get("keep_days"):
             notes["keep_days"] = keep_days
         earlier_zone = None if old is None else notes.get("timezone", "UTC")
@@ -177,14 +178,14 @@ def save_gallery(
         rows.person_id.ne(rows.given_person)[rows.person_id.notna()].any()
         and protocol.rule == "self"
     ):
-        rule = "camera" if rows.camera_id.nunique() > 1 else "track"  # Reviewed tracks.
+        rule: Rule = "camera" if rows.camera_id.nunique() > 1 else "track"  # Reviewed tracks.
         protocol = replace(protocol, name=f"cross-{rule}", rule=rule)
     table = building.write_gallery(replace(table, rows=rows, protocol=protocol), path)
     write_sidecar(path, named.place)
     return table
 
 
-def _require_not_own(notes: dict[str, Any]) -> None:
+def _require_not_own(notes: Notes) -> None:
     if "record" in notes:
         raise ReidError("That is the workspace's own gallery, which follows the champion.")
 

@@ -10,14 +10,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
 from reid.arrays import Floats
 from reid.data.features import FeatureTable, embedding_blocks
-from reid.data.protocol import Protocol
+from reid.data.protocol import Protocol, Rule
 from reid.errors import ReidError
 from reid.models.card import CARD, ModelCard
 from reid.models.embedding import embed_all
@@ -84,11 +84,11 @@ def update_gallery(workspace: Workspace, device: str, model: str | None = None) 
         path_of = paths.set_index("digest").path
         rows = rows.assign(path=rows.digest.map(path_of).astype("str").fillna(""))
         rows = building.as_given(rows.assign(subset=None, trial=0, modified=0.0), source="")
-        rule = "camera" if rows.camera_id.nunique() > 1 else "track"
+        rule: Rule = "camera" if rows.camera_id.nunique() > 1 else "track"
         rule = rule if rule == "camera" or rows.track_id.notna().any() else "self"
         origin = {"digest": named.model.card.digest, "uri": named.uri}
         vectors = _vectors(rows, named, archive, path)
-        table = FeatureTable(rows, vectors, Protocol("custom", f"cross-{rule}", rule), origin)
+        table = FeatureTable(rows, vectors, Protocol.under("custom", rule), origin)
         return save_gallery(
             replace(table, notes={"record": state, "timezone": zone_of(workspace)}),
             named,
@@ -97,8 +97,17 @@ def update_gallery(workspace: Workspace, device: str, model: str | None = None) 
         )
 
 
-def gallery_facts(workspace: Workspace) -> dict[str, Any] | None:
+class GalleryFacts(TypedDict):
     """What `reid status` shows. `behind` counts the record's images that the gallery lacks."""
+
+    model: str
+    images: int
+    newest: float | None
+    updated: float
+    behind: int
+
+
+def gallery_facts(workspace: Workspace) -> GalleryFacts | None:
     if not workspace.gallery.exists():
         return None
     gallery = building.read_gallery(workspace.gallery, vectors=False)

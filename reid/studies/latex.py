@@ -1,12 +1,10 @@
 """A study's table for a paper. It needs the package booktabs, and nothing else."""
 
-from typing import Any
-
 import pandas as pd
 
-from reid.studies.tables import Scores
+from reid.evaluation.shapes import ScoreName, Scores
 
-TITLES = {"mAP": "mAP", "rank1": "Rank-1"}
+TITLES: dict[ScoreName, str] = {"mAP": "mAP", "rank1": "Rank-1"}
 SPECIAL = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -15,7 +13,7 @@ SPECIAL = str.maketrans(
 )
 
 
-def study_latex(title: str, scores: Scores, reference: str) -> str:
+def study_latex(title: str, scores: dict[str, Scores], reference: str) -> str:
     protocols = dict.fromkeys(row["protocol"] for row in scores.values())
     seeds = next(iter(scores.values()))["seeds"]
     caption = (
@@ -33,7 +31,7 @@ def study_latex(title: str, scores: Scores, reference: str) -> str:
     return text.replace("\\begin{tabular}", f"{smaller}\n\\begin{{tabular}}")
 
 
-def _cells(row: dict[str, Any]) -> dict[str, str]:
+def _cells(row: Scores) -> dict[str, str]:
     cells = {
         title: "{:.1f} {{\\scriptsize [{:.1f}, {:.1f}]}}".format(row[name], *row["intervals"][name])
         for name, title in TITLES.items()

@@ -1,7 +1,6 @@
 """A study's results: ours beside the paper's."""
 
 from dataclasses import astuple
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from reid.evaluation.intervals import paired_gain
 from reid.evaluation.results import MethodResult, scores_of
 from reid.evaluation.scores import cmc, summarise
+from reid.evaluation.shapes import HEADLINE, Scores
 from reid.report.terminal import gain_text, table, with_interval
 from reid.settings.loading import resolve
 from reid.settings.recipes import Changes
@@ -16,24 +16,21 @@ from reid.settings.schema import NETWORK, Settings
 from reid.settings.unused import without_effect
 from reid.studies.definition import Study
 
-Scores = dict[str, dict[str, Any]]
-COMPARED = ("rank1", "mAP")
 
-
-def study_scores(study: Study, results: dict[str, list[MethodResult]]) -> Scores:
+def study_scores(study: Study, results: dict[str, list[MethodResult]]) -> dict[str, Scores]:
     """Shaped like metrics.json. Rows scored another way than the plain one are named ROW/VIEW."""
     reference = results[study.reference or next(iter(results))]
-    scores: Scores = {}
+    scores = {}
     for view in _views(results):
         for name, seeds in results.items():
             if view not in seeds[0].views:
                 continue
             runs, protocol = [seed.views[view] for seed in seeds], seeds[0].protocol_of(view)
-            row = {**scores_of(runs), "seeds": len(seeds), "protocol": protocol}
+            row: Scores = {**scores_of(runs), "seeds": len(seeds), "protocol": protocol}
             comparable = view in reference[0].views and reference[0].protocol_of(view) == protocol
             if comparable and seeds is not reference:
                 gain = paired_gain(runs, [seed.views[view] for seed in reference])
-                row["gain"] = {score: list(astuple(gain[score])) for score in COMPARED}
+                row["gain"] = {score: list(astuple(gain[score])) for score in HEADLINE}
             scores[name if view == "plain" else f"{name}/{view}"] = row
     return scores
 
@@ -44,7 +41,7 @@ def seed_scores(
     """A line for each row, view and seed."""
     lines = [
         {"row": name, "view": view, "seed": seed, "protocol": result.protocol_of(view)}
-        | summarise(result.views[view])
+        | dict(summarise(result.views[view]))
         | {"mlflow_run": result.run_id}
         for view in _views(results)
         for name, runs in results.items()
@@ -70,7 +67,7 @@ def _views(results: dict[str, list[MethodResult]]) -> list[str]:
     return list(dict.fromkeys(["plain", *(v for runs in results.values() for v in runs[0].views)]))
 
 
-def study_text(study: Study, scores: Scores, notes: list[str]) -> str:
+def study_text(study: Study, scores: dict[str, Scores], notes: list[str]) -> str:
     """Markdown that also reads well in a terminal."""
     rows = []
     for name, row in scores.items():
@@ -78,22 +75,20 @@ def study_text(study: Study, scores: Scores, notes: list[str]) -> str:
         rows.append(
             [
                 name.replace("|", "\\|"),
-                *(with_interval(row, score) for score in COMPARED),
-                " / ".join(str(theirs.get(score, "–")) for score in COMPARED),
-                *(gain_text(*row["gain"][score]) if "gain" in row else "" for score in COMPARED),
+                *(with_interval(row, score) for score in HEADLINE),
+                " / ".join(str(theirs.get(score, "–")) for score in HEADLINE),
+                *(gain_text(*row["gain"][score]) if "gain" in row else "" for score in HEADLINE),
             ]
         )
     reference = study.reference or next(iter(scores))
-    headers = ["", *COMPARED, "paper's", *(f"{score} against {reference}" for score in COMPARED)]
+    headers = ["", *HEADLINE, "paper's", *(f"{score} against {reference}" for score in HEADLINE)]
     if not any(map(study.published, scores)):
         for line in (headers, *rows):
-            del line[1 + len(COMPARED)]
+            del line[1 + len(HEADLINE)]
     return "\n\n".join([f"# {study.title}", table(rows, headers, "github"), " ".join(notes)]) + "\n"
 
 
-def conditions(
-    study: Study, settings: Settings, changes: Changes, first: dict[str, Any]
-) -> list[str]:
+def conditions(study: Study, settings: Settings, changes: Changes, first: Scores) -> list[str]:
     """How the study was run, and where that is not how the paper ran it."""
     dataset = first["protocol"].split("/")[0]
     notes = [

@@ -9,6 +9,7 @@ from reid.data.identities import rows_digest
 from reid.data.splits import Split
 from reid.evaluation.results import MethodResult
 from reid.evaluation.scores import SCORES, cmc, summarise
+from reid.evaluation.shapes import HEADLINE
 from reid.models.card import ModelCard
 from reid.report.plots import cmc_figure
 from reid.tracking.logged_models import log_model
@@ -52,12 +53,13 @@ def _log_rows(run: Run, split: Split, side: str, rows: pd.DataFrame) -> None:
 
 def _metrics(result: MethodResult) -> dict[str, float]:
     """The same names for every method. `first_trial_…` compares those with unequal trials."""
-    plain, scores = result.views["plain"], result.scores()
-    metrics = {name: scores[name] for name in (*SCORES, "queries", "skipped", "trials")}
-    first = summarise(plain[plain.trial == 0])
-    for name in ("rank1", "mAP"):
+    by_view, plain = result.scores(), result.views["plain"]
+    scores, first = by_view.pop("plain"), summarise(plain[plain.trial == 0])
+    metrics: dict[str, float] = {name: scores[name] for name in SCORES}
+    metrics |= {name: scores[name] for name in ("queries", "skipped", "trials")}
+    for name in HEADLINE:
         metrics[f"{name}_low"], metrics[f"{name}_high"] = scores["intervals"][name]
         metrics[f"first_trial_{name}"] = first[name]
-    for view in result.views.keys() - {"plain"}:
-        metrics |= {f"{view}_{name}": scores[view][name] for name in SCORES}
+    for view, other in by_view.items():
+        metrics |= {f"{view}_{name}": other[name] for name in SCORES}
     return metrics

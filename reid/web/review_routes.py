@@ -1,6 +1,6 @@
 """The JSON behind the review page."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Cookie, Response
 from pydantic import BaseModel
@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from reid.data.images import as_jpeg, open_image
 from reid.people.decisions import Choice
 from reid.review.queue import ReviewQueue
+from reid.review.shapes import QuestionKind, ReviewState
 from reid.web.access import REVIEWER
 
 # Programs have no such cookie, and count as one reviewer.
@@ -25,9 +26,7 @@ def review_routes(queue: ReviewQueue) -> APIRouter:
     router = APIRouter(prefix="/api/review")
 
     @router.get("")
-    def next_question(
-        kind: Literal["likely", "doubtful", "mistakes"] = "likely", reviewer: Reviewer = ""
-    ) -> dict[str, Any]:
+    def next_question(kind: QuestionKind = "likely", reviewer: Reviewer = "") -> ReviewState:
         return queue.next_question(kind, reviewer)
 
     @router.post("/decisions")

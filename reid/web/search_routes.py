@@ -1,6 +1,6 @@
 """The JSON behind the search page."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -51,6 +51,16 @@ class Search(BaseModel):
         return {name: value for name, value in given.items() if value != ""}
 
 
+class GalleryDescription(TypedDict):
+    model: str
+    images: int
+    cameras: list[str]
+    has_times: bool
+    has_dates: bool
+    timezone: str
+    notice: str | None
+
+
 def search_routes(served: ServedGallery | None) -> APIRouter:
     router, queries = APIRouter(prefix="/api"), Queries()
 
@@ -62,7 +72,7 @@ def search_routes(served: ServedGallery | None) -> APIRouter:
         return served.current
 
     @router.get("/gallery")
-    def describe() -> dict[str, Any]:
+    def describe() -> GalleryDescription:
         loaded = current()
         times = loaded.table.rows.time
         return {
@@ -72,7 +82,7 @@ def search_routes(served: ServedGallery | None) -> APIRouter:
             "has_times": bool(times.notna().any()),
             "has_dates": bool((times > FIRST_DATE).any()),
             "timezone": loaded.timezone,
-            "notice": served and served.notice,
+            "notice": served.notice if served else None,
         }
 
     @router.post("/queries")

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from reid.data.images import Picture, decode_all
+from reid.evaluation.shapes import Maps
 from reid.models.deep.backbones.transformer import OnClassToken
 from reid.models.deep.network import Branch, TwoBranch
 
 # For each branch's name, rows of cells from 0 to 1.
-Maps = dict[str, list[list[float]]]
 
 
 @torch.no_grad()

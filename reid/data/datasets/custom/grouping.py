@@ -12,14 +12,14 @@ from scipy.sparse.csgraph import connected_components
 from reid.arrays import Floats, Ints
 from reid.data.images import decode
 from reid.data.listing import Contents
-from reid.data.protocol import GROUP_COLUMNS
+from reid.data.protocol import GROUP_COLUMNS, Rule
 
 THUMBNAIL = (16, 8)
 MIN_CORRELATION = 0.9
 BLOCK_CELLS = 2**22
 
 
-def grouped(contents: Contents) -> tuple[pd.DataFrame, str]:
+def grouped(contents: Contents) -> tuple[pd.DataFrame, Rule]:
     """The strictest rule under which somebody has a match, and the index with its groups."""
     index = contents.index.reset_index(drop=True)
     for rule in ("camera", "track"):

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from reid.data.datasets.custom.splitting import person_subsets, side_of
-from reid.data.listing import Problem
+from reid.data.listing import Problem, ProblemKind
 
 PLACEHOLDERS = r"-1|00-1|unknown|junk|distractors?|others?|misc|unlabell?ed|unsorted"
 
@@ -69,7 +69,7 @@ def _placeholders(people: "pd.Series[str]") -> list[Problem]:
 def _lookalikes(ids: "pd.Series[str]") -> list[Problem]:
     """Ids are text, so these would count apart. 12 beside 12.0 is a spreadsheet's doing."""
     names = ids.dropna().drop_duplicates().sort_values()
-    spellings = {
+    spellings: dict[tuple[ProblemKind, str], pd.Series[str]] = {
         ("fatal", "write it one way"): names.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True),
         ("lookalike", "they count as different"): names.str.casefold(),
     }

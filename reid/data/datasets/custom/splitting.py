@@ -12,7 +12,7 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
-from reid.data.protocol import GROUP_COLUMNS, RULES, Protocol
+from reid.data.protocol import GROUP_COLUMNS, RULES, Protocol, Rule
 from reid.data.splits import MIN_PEOPLE, Split, all_labelled, hash_fraction, is_reviewed
 from reid.data.tracks import clocks, subject_names, track_names
 from reid.errors import ReidError
@@ -38,7 +38,7 @@ def person_subsets(index: pd.DataFrame) -> dict[str, str]:
     return drawn | given.dropna().to_dict()
 
 
-def split_people(index: pd.DataFrame, rule: str, guard_seconds: float) -> Split:
+def split_people(index: pd.DataFrame, rule: Rule, guard_seconds: float) -> Split:
     unlabelled = index[index.person_id.isna()]
     rows = index.drop(unlabelled.index).sort_values(["person_id", "digest"])
     group = rows[GROUP_COLUMNS[rule]]
@@ -58,7 +58,7 @@ def split_people(index: pd.DataFrame, rule: str, guard_seconds: float) -> Split:
     risky = _guarded(unlabelled[given == "train"], rows[rows.subset != "train"], guard_seconds)
     unlabelled = unlabelled.assign(subset=given.mask(given.index.isin(risky), "reserve"))
     everything = pd.concat([rows, unlabelled]).assign(trial=0)
-    return Split(everything, Protocol("custom", f"cross-{rule}", rule))
+    return Split(everything, Protocol.under("custom", rule))
 
 
 def _guarded(unlabelled: pd.DataFrame, held_out: pd.DataFrame, seconds: float) -> "pd.Index[int]":
@@ -108,7 +108,7 @@ def _is_query(person: "pd.Series[str]", group: "pd.Series[str]") -> "pd.Series[b
 
 
 def _require_enough(
-    person: "pd.Series[str]", subset: "pd.Series[str]", needed: list[str], rule: str
+    person: "pd.Series[str]", subset: "pd.Series[str]", needed: list[str], rule: Rule
 ) -> None:
     counts = {name: person[subset == name].nunique() for name in needed}
     if min(counts.values()) >= MIN_PEOPLE:

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypedDict
 
 from reid.data.listing import Entry, Listing, Problem, Recording
 from reid.data.sources.manifest import read_manifest
@@ -42,6 +42,17 @@ class ReadOptions:
     stored: frozenset[str] = frozenset()
     had_videos: bool = False
     timezone: str = "UTC"
+
+
+class Tally(TypedDict, total=False):
+    """A video's crops, how its boxes were read, and how many were left out for each cause.
+
+    It is empty for a video that could not be cropped.
+    """
+
+    crops: int
+    reading: str
+    skipped: dict[str, int]
 
 
 def read_videos(
@@ -143,7 +154,7 @@ def _must_wait(files: list[Path], boxes: Path | None, options: ReadOptions) -> P
     return None
 
 
-def _crop(video: Entry, boxes: Path | None, fault: Path, options: ReadOptions) -> dict[str, Any]:
+def _crop(video: Entry, boxes: Path | None, fault: Path, options: ReadOptions) -> Tally:
     """A fault is recorded, so that it is not met again every night, until the files are touched."""
     try:
         cropped = crop_video(
@@ -161,7 +172,7 @@ def _crop(video: Entry, boxes: Path | None, fault: Path, options: ReadOptions) -
     return {"crops": len(cropped.rows), "reading": cropped.reading, "skipped": cropped.skipped}
 
 
-def _sum_up(listing: Listing, cameras: dict[str, list[str]], tallies: dict[str, Any]) -> None:
+def _sum_up(listing: Listing, cameras: dict[str, list[str]], tallies: dict[str, Tally]) -> None:
     """How the boxes were read and what was left out, over the videos that were cropped here."""
     readings: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
