@@ -28,14 +28,6 @@ def ranking(table: Table) -> None:
 
 
 @app.command()
-def product(table: Table) -> None:
-    """Scores from embeddings, against the matrix product alone."""
-    from benchmarks.scoring import from_embeddings
-
-    _show([from_embeddings(table)])
-
-
-@app.command()
 def rerank(table: Table) -> None:
     """Re-ranking, against torchreid, which needs 10 GB at Market-1501's size."""
     from benchmarks.scoring import reranking
@@ -167,15 +159,6 @@ def crop(sequences: Sequences) -> None:
     from benchmarks.video import cropping
 
     _show(map(cropping, sequences))
-
-
-@app.command()
-def long_video(hours: list[float]) -> None:
-    """The memory of cropping, as a video grows longer."""
-    from benchmarks.video import growing_video
-
-    for length in hours:
-        typer.echo(growing_video(length))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Scoring and re-ranking a feature table, against torchreid and the bare matrix product."""
+"""Scoring and re-ranking a feature table, against torchreid."""
 
 from pathlib import Path
 from typing import Any
@@ -8,22 +8,14 @@ import numpy as np
 from benchmarks.measuring import Contest, Measured, isolated, same_scores, timed
 from reid.arrays import Floats
 from reid.data.features import FeatureTable
-from reid.evaluation.ranking import Ranks, rank_distances, rank_embeddings
+from reid.evaluation.ranking import Ranks, rank_distances
 from reid.evaluation.scores import Sides, evaluate, summarise
-
-WIDE = 1792
 
 
 def from_distances(table: Path) -> Contest:
     ours, theirs = isolated(_count, table), isolated(_torchreid_ranker, table)
     work = "CMC and mAP from a distance matrix"
     return Contest(work, "torchreid in Cython", ours, theirs, *same_scores(ours, theirs, 0.01))
-
-
-def from_embeddings(table: Path) -> Contest:
-    ours, theirs = isolated(_score_wide, table), isolated(_product, table)
-    work = f"CMC and mAP from {WIDE:,}-number embeddings"
-    return Contest(work, "the product alone", ours, theirs, *same_scores(ours, theirs, 0.01))
 
 
 def reranking(table: Path) -> Contest:
@@ -45,21 +37,6 @@ def _torchreid_ranker(table: Path) -> Measured:
     return timed(lambda: evaluate_cy(matrix, *_their_labels(sides), 20), 3, _their_scores)
 
 
-def _score_wide(table: Path) -> Measured:
-    sides, queries, gallery = _widened(table)
-    return timed(lambda: rank_embeddings(queries, gallery, sides.q, sides.g), 9, _scores)
-
-
-def _product(table: Path) -> Measured:
-    sides, queries, gallery = _widened(table)
-    out = np.ones((len(queries), len(gallery)), np.float32)
-
-    def scores(products: Floats) -> dict[str, float]:
-        return _scores(rank_distances([(gallery**2).sum(1) - 2 * products], sides.q, sides.g))
-
-    return timed(lambda: np.matmul(queries, gallery.T, out=out), 9, scores)
-
-
 def _rerank(table: Path) -> Measured:
     features = FeatureTable.read(table)
     return timed(lambda: evaluate(features, rerank=True), 3, summarise)
@@ -77,14 +54,6 @@ def _torchreid_rerank(table: Path) -> Measured:
         return evaluate_rank(matrix, *_their_labels(sides), 20)
 
     return timed(work, answer=_their_scores)
-
-
-def _widened(table: Path) -> tuple[Sides, Floats, Floats]:
-    """The table's vectors, rotated into WIDE dimensions, which keeps their distances."""
-    sides = Sides.of(FeatureTable.read(table))
-    q, g = sides.queries.embeddings, sides.gallery.embeddings
-    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(WIDE, q.shape[1]))).Q.T
-    return sides, (q @ basis).astype(np.float32), (g @ basis).astype(np.float32)
 
 
 def _distances(a: Floats, b: Floats) -> Floats:

@@ -18,7 +18,6 @@ from reid.settings.video import VideoSettings
 
 # A track mixes two people if each has at least this share of its boxes.
 MIXED = 0.1
-RATE, IN_VIEW, SECONDS_IN_VIEW = 25, 10, 20
 
 
 def cropping(sequence: Path) -> Contest:
@@ -32,33 +31,6 @@ def cropping(sequence: Path) -> Contest:
     return Contest(
         f"Cropping {sequence.name}", "decoding alone", ours, theirs, ours.answer == real, words
     )
-
-
-def growing_video(hours: float) -> str:
-    """A generated video at 25 frames a second, in which ten people are always in view."""
-    with tempfile.TemporaryDirectory() as scratch:
-        video, boxes = Path(scratch, "video.mp4"), Path(scratch, "boxes.txt")
-        count = round(hours * 3600 * RATE)
-        isolated(_film, video, boxes, count)
-        measured = isolated(_crop, video, boxes, 1)
-    return (
-        f"{hours:g} hours, {IN_VIEW * count:,} boxes, {len(measured.answer):,} tracks: {measured}"
-    )
-
-
-def _film(video: Path, boxes: Path, count: int) -> None:
-    with av.open(str(video), "w") as container, boxes.open("w") as file:
-        stream = container.add_stream("libx264", RATE, {"preset": "ultrafast"})
-        stream.cctx.height, stream.cctx.width = 96, 32 * IN_VIEW
-        grey = np.full((stream.cctx.height, stream.cctx.width, 3), 128, np.uint8)
-        frame = av.VideoFrame.from_ndarray(grey).reformat(format="yuv420p")
-        for number in range(count):
-            frame.pts = number
-            container.mux(stream.encode(frame))
-            for place in range(IN_VIEW):
-                track = IN_VIEW * (number // (SECONDS_IN_VIEW * RATE)) + place
-                file.write(f"{number + 1},{track},{32 * place},0,32,96,1,-1,-1,-1\n")
-        container.mux(stream.encode())
 
 
 def encode(sequence: Path, video: Path) -> None:
@@ -101,10 +73,10 @@ def _truth(sequence: Path) -> pd.DataFrame:
     )
 
 
-def _crop(video: Path, boxes: Path, repeats: int = 3) -> Measured:
+def _crop(video: Path, boxes: Path) -> Measured:
     return timed(
         lambda: crop_video(video, video.with_name("crops"), "1", boxes, VideoSettings()),
-        repeats=repeats,
+        repeats=3,
         answer=lambda cropped: set(cropped.rows.track_id),
     )
 
