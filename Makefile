@@ -7,7 +7,7 @@ repro: .venv/installed
 	.venv/bin/dvc repro
 
 test: lint
-	.venv/bin/pytest -n 2 --dist loadfile
+	.venv/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	.venv/bin/ruff check

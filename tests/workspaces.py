@@ -6,8 +6,11 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import sysconfig
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -46,7 +49,28 @@ def environment(**more):
     return {**os.environ, "PATH": path, **more}
 
 
+@cache
+def warm_server():
+    """tests/warm/server.py, which ends with this process, and the folder of its socket."""
+    folder = tempfile.TemporaryDirectory()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(f"{folder.name}/socket")
+        listener.listen()
+        command = [sys.executable, "-P", ROOT / "tests/warm/server.py", str(listener.fileno())]
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "cwd": ROOT}
+        return subprocess.Popen(command, pass_fds=[listener.fileno()], **options), folder
+
+
+def warm():
+    """The variables under which commands are spared their imports."""
+    address = f"{warm_server()[1].name}/socket"
+    return {"PYTHONPATH": str(ROOT / "tests/warm"), "WARM_SERVER": address}
+
+
 def run(*command, cwd=None, ok=True, **variables):
+    """It runs warm, unless a variable tells Python how to start."""
+    if not any(name.startswith("PYTHON") for name in variables):
+        variables |= warm()
     done = subprocess.run(
         [*map(str, command)], cwd=cwd, env=environment(**variables), capture_output=True, text=True
     )

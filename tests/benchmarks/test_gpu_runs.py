@@ -6,10 +6,14 @@ import pytest
 
 from benchmarks.gpu import REHEARSAL, Runs
 from reid.settings.loading import resolve
+from tests.workspaces import warm
 
 
 def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_path, monkeypatch):
-    monkeypatch.setenv("CXX", str(tmp_path / "no-compiler"))
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "file/no-room-to-compile"))
+    for name, value in warm().items():
+        monkeypatch.setenv(name, value)
     changes = {**REHEARSAL, "network.stripes": 2}
     runs = Runs(market, tmp_path / "out", changes, None, True, 20, math.inf)
     (tmp_path / "out").mkdir()

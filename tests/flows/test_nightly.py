@@ -21,7 +21,7 @@ from reid.data.synthetic import draw_dataset
 from reid.people.decisions import Decision, append_decisions, read_decisions
 from reid.settings.loading import read_changes
 from tests.own_networks import weak_model
-from tests.workspaces import Workspace, free_port, wait_until
+from tests.workspaces import Workspace, free_port, wait_until, warm
 
 BETTER = {"train.epochs": 30, "nightly.from_champion": True}
 # In one process, to start Prefect's server once.
@@ -92,7 +92,9 @@ def first(tmp_path_factory, inbox):
     space = Workspace.make(base / "space", base / "crops", changes)
     space.run("reid", "promote", weak_model(base / "in-use.onnx"))
     api, prefect = f"http://127.0.0.1:{(port := free_port())}/api", space.prefect()
-    server = space.set({"nightly.cron": "* * * * *"}).start("reid", "nightly", "--port", port)
+    space.set({"nightly.cron": "* * * * *"})
+    # The night's stages run warm. The server must not, because its listening sockets are checked.
+    server = space.start(sys.executable, "-m", "reid", "nightly", "--port", port, **warm())
 
     def ended():
         assert server.poll() is None, space.log.read_text()
