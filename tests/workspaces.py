@@ -26,6 +26,7 @@ from reid.workspace import paths
 from reid.workspace.token import token_of
 
 ROOT = Path(__file__).parents[1]
+BEFORE_ANY_TEST = dict(os.environ)
 TINY = {
     "network.backbone": "tiny",
     "network.height": 64,
@@ -58,6 +59,7 @@ def warm_server():
         listener.listen()
         command = [sys.executable, "-P", ROOT / "tests/warm/server.py", str(listener.fileno())]
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "cwd": ROOT}
+        options["env"] = BEFORE_ANY_TEST
         return subprocess.Popen(command, pass_fds=[listener.fileno()], **options), folder
 
 
