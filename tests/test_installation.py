@@ -46,11 +46,16 @@ def test_an_installed_package_runs_the_main_job(crops, tmp_path, way):
             assert (packages / "reid/web/static/review.js").exists()
         assert "mes données" in run("python", "-c", "import reid; print(reid.__file__)")
         run("reid", "init", space := base / "équipe 1")
-        (space / "params.yaml").write_text(
-            render_params({**TINY, "dataset.name": "custom", "dataset.source": str(crops)}), "utf-8"
-        )
+        changes = {
+            "dataset.name": "custom",
+            "dataset.source": str(crops),
+            "methods.learners": ["xqda"],
+        }
+        changes["methods.two_branch"] = way == "git"
+        (space / "params.yaml").write_text(render_params(TINY | changes), "utf-8")
         run("python", "-m", "dvc", "repro", cwd=space)
     finally:
         shutil.rmtree(base / "env")
     metrics = json.loads((space / "results/metrics.json").read_text())
-    assert set(metrics) == {"two_branch", "lomo_sltrl"} and (space / "results/report.html").exists()
+    assert set(metrics) == {"lomo_xqda", *(["two_branch"] if way == "git" else [])}
+    assert (space / "results/report.html").exists()

@@ -12,7 +12,7 @@ from tests.workspaces import warm
 def test_a_failed_step_is_recorded_and_the_next_falls_back_to_eager(market, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "file/no-room-to-compile"))
-    for name, value in warm().items():
+    for name, value in (warm() | {"PYTHONSAFEPATH": "1"}).items():
         monkeypatch.setenv(name, value)
     changes = {**REHEARSAL, "network.stripes": 2}
     runs = Runs(market, tmp_path / "out", changes, None, True, 20, math.inf)

@@ -10,7 +10,10 @@ import sys
 from pathlib import Path
 
 command = sys.orig_argv[1:]
-if command and (Path(command[0]).name == "reid" or command[-1] == "--multiprocessing-fork"):
+is_reid = bool(command) and Path(command[0]).name == "reid"
+# Ours have a safe path. The process that Prefect spawns for a scheduled run must stay its child.
+is_our_worker = "--multiprocessing-fork" in command and sys.flags.safe_path
+if is_reid or is_our_worker:
     files = [int(file.name) for file in Path("/proc/self/fd").iterdir() if file.is_symlink()]
     request = {
         "arguments": sys.argv,
