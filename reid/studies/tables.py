@@ -5,6 +5,7 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
+from reid.errors import ReidError
 from reid.evaluation.intervals import paired_gain
 from reid.evaluation.results import MethodResult, scores_of
 from reid.evaluation.scores import cmc, summarise
@@ -106,9 +107,17 @@ def conditions(study: Study, settings: Settings, changes: Changes, first: Scores
     own = [
         f"{key}={value}"
         for key, value in changes.items()
-        if value is not None and key.split(".")[0] in sections
+        if key.split(".")[0] in sections and _makes_a_difference(key, changes)
         if any(key not in {*row, *without_effect(resolve(changes | row))} for row in by_row)
     ]
     if own:
         notes.append(f"The workspace also sets {', '.join(own)}.")
     return notes
+
+
+def _makes_a_difference(key: str, changes: Changes) -> bool:
+    """A new params.yaml spells out a few settings at their usual values."""
+    try:
+        return resolve(changes | {key: None}) != resolve(changes)
+    except ReidError:  # The other settings depend on this one.
+        return True

@@ -1,5 +1,8 @@
 import pytest
 
+from reid.settings.loading import resolve
+from reid.studies.definition import load_study
+from reid.studies.tables import conditions
 from tests.workspaces import Workspace
 
 GRID = """
@@ -41,3 +44,10 @@ def test_a_wrong_row_is_refused_before_any_runs(space):
     (space / "wrong.yaml").write_text("grid: {network.stripes: [2, 3]}")
     refused = space.run("reid", "study", "wrong.yaml", ok=False)
     assert "3 stripes" in refused.stderr and "row 1" not in refused.stderr
+
+
+def test_a_table_names_only_the_settings_that_differ_from_the_recipes():
+    changes = {"recipe": "small", "train.device": "auto", "train.epochs": 7, "augment.flip": 0.5}
+    first = {"protocol": "demo/cross-camera", "trials": 1, "seeds": 1}
+    notes = conditions(load_study("stripes")[1], resolve(changes), changes, first)
+    assert notes[-1] == "The workspace also sets train.epochs=7."
