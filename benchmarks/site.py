@@ -84,7 +84,7 @@ def _review(site: Path, person: dict[str, str]) -> str:
                 state = session.get(url, params={"kind": ("likely", "doubtful")[number % 2]}).json()
                 pair = {side: state["question"][side] for side in ("first", "second")}
                 same = person[pair["first"]] == person[pair["second"]]
-                answer = {"verdict": "same" if same else "different", **pair}
+                answer = {"choice": "same" if same else "different", **pair}
                 session.post(f"{url}/decisions", json=answer).raise_for_status()
             return f"{DECISIONS} decisions give these people: {session.get(url).json()['people']}"
         finally:

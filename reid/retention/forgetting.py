@@ -160,7 +160,7 @@ def _find(name: str, rows: pd.DataFrame, record: Record, history: History) -> Pe
     prefix = prefix.fillna(rows.called + rows.source + "/")
     full = rows.assign(**{column: prefix + rows[column] for column in PREFIXED})
     people = identify(full.assign(subset=None), history).rows
-    units, tracks = subject_names(people), track_names(rows)
+    subjects, tracks = subject_names(people), track_names(rows)
     readings = [
         (rows.ours | people.person_id.ne(full.person_id)) & (people.person_id == name),
         rows.ours & ((full.person_id == name) | (track_names(full) == name)),
@@ -174,11 +174,11 @@ def _find(name: str, rows: pd.DataFrame, record: Record, history: History) -> Pe
             "`reid check --json` lists it, or a track as CAMERA/TRACK."
         )
     # One image that a reviewer has moved to somebody else is not this person's.
-    likeliest = units[meant].groupby(subject_names(full)[meant]).agg(lambda x: x.mode().iloc[0])
+    likeliest = subjects[meant].groupby(subject_names(full)[meant]).agg(lambda x: x.mode().iloc[0])
     if likeliest.nunique() > 1 and readings[0] is not meant:
         choices = ", ".join(sorted(set((rows.called + name)[meant])))
         raise ReidError(f"Several sources have a {name}. Name one of: {choices}.")
-    theirs = units.isin(likeliest)
+    theirs = subjects.isin(likeliest)
     mostly = theirs.groupby(subject_names(full)).transform("mean") > 0.5
     labelled = rows[theirs & mostly & rows.person_id.notna()]
     return Person(name, rows[theirs], set(zip(labelled.source, labelled.person_id, strict=True)))

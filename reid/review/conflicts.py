@@ -36,7 +36,7 @@ def own_list(
     return [
         {
             "id": decision.id,
-            "verdict": decision.kind,
+            "choice": decision.kind,
             "images": [] if decision.id in gone else [decision.first, decision.second],
             "when": time_text(decision.time, zone),
             "conflict": disputed.get(decision.id),

@@ -31,7 +31,7 @@ class Question(TypedDict):
 
 class OwnDecision(TypedDict):
     id: str
-    verdict: str
+    choice: str
     images: list[str]
     when: str
     conflict: str | None

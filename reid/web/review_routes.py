@@ -16,7 +16,7 @@ Reviewer = Annotated[str, Cookie(alias=REVIEWER, pattern="^[0-9a-f]{0,32}$")]
 
 
 class Answered(BaseModel):
-    verdict: Choice
+    choice: Choice
     first: str
     second: str
     alone: bool = False
@@ -31,7 +31,7 @@ def review_routes(queue: ReviewQueue) -> APIRouter:
 
     @router.post("/decisions")
     def decide(answer: Answered, reviewer: Reviewer = "") -> dict[str, str]:
-        made = queue.decide(answer.verdict, answer.first, answer.second, answer.alone, reviewer)
+        made = queue.decide(answer.choice, answer.first, answer.second, answer.alone, reviewer)
         return {"id": made}
 
     @router.delete("/decisions/{decision_id}")

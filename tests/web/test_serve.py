@@ -82,11 +82,11 @@ def decisions(space):
     return standing_decisions(read_decisions([space / "review/decisions.jsonl"]))
 
 
-def answer(server, verdict_for):
+def answer(server, choice_for):
     """Decide the next likely link. Returns the decision's id, or None if none is left."""
     if question := server.get(f"{server.url}/api/review").json()["question"]:
         pair = {side: question[side] for side in ("first", "second")}
-        body = {"verdict": verdict_for(*pair.values()), **pair}
+        body = {"choice": choice_for(*pair.values()), **pair}
         return server.post(f"{server.url}/api/review/decisions", json=body).json()["id"]
     return None
 
@@ -189,7 +189,7 @@ def test_two_reviewers_work_at_once(server, space, page):
     same, different = decisions(space)
     assert (same.kind, different.kind) == ("same", "different")
 
-    body = {"verdict": "different", "first": same.first, "second": same.second}
+    body = {"choice": "different", "first": same.first, "second": same.second}
     assert other.request.post(f"{server.url}/api/review/decisions", data=body).ok
     assert not other.request.delete(f"{server.url}/api/review/decisions/{same.id}").ok
     page.reload()
@@ -219,7 +219,7 @@ def test_the_next_run_uses_decisions_and_dvc_versions_them(server, space, crops,
 
 def test_other_pages_can_neither_read_nor_write(server, space, crops, page, tmp_path):
     question = server.get(f"{server.url}/api/review").json()["question"]
-    body = json.dumps({"verdict": "same", "first": question["first"], "second": question["second"]})
+    body = json.dumps({"choice": "same", "first": question["first"], "second": question["second"]})
     attempts = """async ([url, body, image]) => {
         const blind = {method: "POST", mode: "no-cors", body};
         await fetch(`${url}/api/review/decisions`, blind).catch(() => {});
@@ -275,7 +275,7 @@ def test_it_serves_on_through_a_promotion_and_a_rollback(server, space, crops, s
 
     def review():
         made, question = [], server.get(f"{server.url}/api/review").json()["question"]
-        body = {"verdict": "unsure", "first": question["first"], "second": question["second"]}
+        body = {"choice": "unsure", "first": question["first"], "second": question["second"]}
         while not done.wait(0.1):
             made.append(server.post(f"{server.url}/api/review/decisions", json=body).json()["id"])
         return made

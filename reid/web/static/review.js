@@ -71,8 +71,8 @@ function side({ name, images, pictures }) {
 }
 
 function ownDecision(decision) {
-  const { verdict, images, when, conflict } = decision;
-  const words = element("div", {}, element("b", {}, verdict), element("div", { className: "quiet" }, when));
+  const { choice, images, when, conflict } = decision;
+  const words = element("div", {}, element("b", {}, choice), element("div", { className: "quiet" }, when));
   return element(
     "li",
     {},
@@ -90,14 +90,14 @@ async function send(path, options, done = "") {
   await show();
 }
 
-function undo({ id, verdict, when }) {
-  send(`/api/review/decisions/${id}`, { method: "DELETE" }, `Undone: your "${verdict}" of ${when}.`);
+function undo({ id, choice, when }) {
+  send(`/api/review/decisions/${id}`, { method: "DELETE" }, `Undone: your "${choice}" of ${when}.`);
 }
 
-for (const verdict of CHOICES) {
-  byId(verdict).addEventListener("click", () => {
+for (const choice of CHOICES) {
+  byId(choice).addEventListener("click", () => {
     const { first, second, alone } = state.question;
-    const body = JSON.stringify({ verdict, first, second, alone });
+    const body = JSON.stringify({ choice, first, second, alone });
     send("/api/review/decisions", { method: "POST", headers: { "Content-Type": "application/json" }, body });
   });
 }

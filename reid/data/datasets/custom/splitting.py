@@ -67,13 +67,13 @@ def _guarded(unlabelled: pd.DataFrame, held_out: pd.DataFrame, seconds: float) -
     At a small site a few reviewed people are near everybody in time. The guard around them then
     narrows until something is left to train on.
     """
-    units, reviewed = subject_names(unlabelled), is_reviewed(held_out.person_id)
+    subjects, reviewed = subject_names(unlabelled), is_reviewed(held_out.person_id)
     always = _may_show(unlabelled, held_out[~reviewed], seconds)
     always |= _may_show(unlabelled, held_out.assign(time=np.nan), 0)
-    enough = min(FEWEST_TRACKS, units[~always].nunique() / 2)
+    enough = min(FEWEST_TRACKS, subjects[~always].nunique() / 2)
     for guard in (seconds, seconds / 2, seconds / 4, seconds / 8, 0):
         near = always | _may_show(unlabelled, held_out[reviewed], guard)
-        if units[~near].nunique() >= enough:
+        if subjects[~near].nunique() >= enough:
             if guard < seconds:
                 log.warning("the guard is narrowed to %g seconds, to leave enough tracks", guard)
             return unlabelled.index[near]
