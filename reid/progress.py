@@ -13,14 +13,17 @@ class Progress:
     """Logs the share done and the time left, at most every `interval` seconds.
 
     The time left follows the pace since the last few lines, because other stages come and go.
+    The first step is not timed, because it includes starting up.
     """
 
     def __init__(self, label: str, total: float, done: float = 0, interval: float = 15) -> None:
         self.label, self.total, self.done, self.interval = label, total, done, interval
-        self._lines = deque([(time.monotonic(), done)], RECENT_LINES)
+        self._lines: deque[tuple[float, float]] = deque(maxlen=RECENT_LINES)
 
     def advance(self, count: float = 1, note: str = "") -> None:
         self.done += count
+        if not self._lines:
+            self._lines.append((time.monotonic(), self.done))
         now, (logged, done_at_last_line) = time.monotonic(), self._lines[-1]
         if now - logged < self.interval or self.done <= done_at_last_line:
             return

@@ -68,6 +68,13 @@ def test_the_time_left_follows_the_recent_pace(monkeypatch, caplog):
         shown.advance()
     assert caplog.messages[-1] == "training: 10%, 0:15:00 left"
 
+    caplog.clear()
+    shown = progress.Progress("training", 100)
+    for seconds in [600] + [1] * 15:
+        clock[0] += seconds
+        shown.advance()
+    assert caplog.messages == ["training: 16%, 0:01:24 left"]
+
 
 @pytest.mark.parametrize(("quota", "count"), [("400000 100000", 4), ("max 100000", 64)])
 def test_a_container_computes_on_the_cores_that_it_has(monkeypatch, tmp_path, quota, count):
