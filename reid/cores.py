@@ -18,3 +18,9 @@ def usable_cores() -> int:
     quota, period = CPU_QUOTA.read_text().split() if CPU_QUOTA.exists() else ("max", "1")
     paid_for = math.inf if quota == "max" else math.ceil(int(quota) / int(period))
     return int(min(cores or 1, paid_for))
+
+
+def numba_limit(threads: int) -> dict[str, str]:
+    """For a child process with so many threads, which would inherit this one's count for numba."""
+    inherited = int(os.environ.get("NUMBA_NUM_THREADS", threads))
+    return {"NUMBA_NUM_THREADS": str(min(inherited, threads))}

@@ -10,7 +10,7 @@ import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 
-from reid.cores import usable_cores
+from reid.cores import numba_limit, usable_cores
 from reid.errors import USER_ERROR_EXIT, ReidError, TransientError
 from reid.flows.dvc.watchdog import mend_locks
 from reid.flows.dvc.workers import KILLED
@@ -18,7 +18,7 @@ from reid.workspace.paths import Workspace
 
 # Without --wait-for-lock, a stage that ends while another is being hashed would go unrecorded.
 DVC = [sys.executable, "-P", "-m", "dvc", "--wait-for-lock"]
-THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL")]
 # How a stage begins its last words, and how DVC begins its own lines.
 STAGE_ERROR, STAGE_CRASH, DVC_LINE = "Error: ", "Traceback (most recent", ("ERROR: ", "WARNING: ")
 _running: set[subprocess.Popen[str]] = set()
@@ -106,4 +106,4 @@ def _environment(half: bool) -> dict[str, str]:
         defaults |= dict.fromkeys(THREAD_VARIABLES, str(threads))
     # DVC looks for `reid` on the PATH, also where this environment was never activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
-    return defaults | dict(os.environ) | {"PATH": path}
+    return defaults | dict(os.environ) | numba_limit(threads) | {"PATH": path}

@@ -15,6 +15,7 @@ rows:
   dropped_patches: {settings: {train: {small_share: 0.9, small_scale: 1, small_patches: 0.5}}}
   full_size: {settings: {train.small_share: 0}}
   half_the_epochs: {settings: {train.epochs: 7}}
+  two_epochs: {settings: {train.epochs: 2}}
   skipped_blocks: {settings: {network.drop_path: 0.1}}
   more_erasing: {settings: {augment.erase: 0.9}}
   larger_batch: {settings: {train.people_per_batch: 16}}

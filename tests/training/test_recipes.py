@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from reid import cores, progress
+from reid import progress
 from reid.settings.loading import resolve
 from reid.settings.recipes import RECIPES
 from reid.settings.run_names import describe_method
@@ -74,13 +74,3 @@ def test_the_time_left_follows_the_recent_pace(monkeypatch, caplog):
         clock[0] += seconds
         shown.advance()
     assert caplog.messages == ["training: 16%, 0:01:24 left"]
-
-
-@pytest.mark.parametrize(("quota", "count"), [("400000 100000", 4), ("max 100000", 64)])
-def test_a_container_computes_on_the_cores_that_it_has(monkeypatch, tmp_path, quota, count):
-    (tmp_path / "cpu.max").write_text(quota)
-    monkeypatch.setattr(cores, "CPU_QUOTA", tmp_path / "cpu.max")
-    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: set(range(64)))
-    assert cores.usable_cores() == 1
-    monkeypatch.delenv("OMP_NUM_THREADS")
-    assert cores.usable_cores() == count

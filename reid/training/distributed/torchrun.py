@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from reid.cores import usable_cores
+from reid.cores import numba_limit, usable_cores
 from reid.errors import MEMORY_ADVICE, ReidError, TransientError
 from reid.settings.training import TrainSettings
 from reid.storage.files import read_json, write_json
@@ -87,8 +87,9 @@ def _torchrun(folder: Path, hardware: TrainSettings) -> str:
         variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     # The processes must find the user's own modules where this one does.
     environment = variables | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    threads = str(max(usable_cores() // hardware.processes, 1))
-    environment |= {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
+    threads = max(usable_cores() // hardware.processes, 1)
+    environment |= {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
+    environment |= numba_limit(threads)
     with subprocess.Popen(
         command, env=environment, stdout=2, stderr=subprocess.PIPE, text=True, errors="replace"
     ) as process:
