@@ -2,6 +2,7 @@ title: The ingredients of the quick recipe, each changed alone, on validation pe
 reference: base
 settings:
   recipe: quick
+  train.epochs: 14  # As in the recipe, also where a dataset would shorten it.
   dataset.score_on: validation
 rows:
   base: {}
@@ -21,6 +22,6 @@ rows:
   larger_batch: {settings: {train.people_per_batch: 16}}
   more_metric_loss: {settings: {loss.metric_weight: 1}}
   cosine_classifier: {settings: {loss.classifier: cosine, train.head_rate_factor: 30}}
-  small_recipe: {settings: {recipe: small}}
+  small_recipe: {settings: {recipe: small, train.epochs: 18}}
   tracks: {settings: {dataset.labels: tracks}}
   cameras_alone: {settings: {dataset.labels: none}}
