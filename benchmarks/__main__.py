@@ -60,6 +60,17 @@ def train(market: Market, recipe: str = "quick", people: People = 60, device: st
 
 
 @app.command()
+def arithmetic(market: Market, recipe: str = "quick", people: People = 8) -> None:
+    """Training and embedding on a CPU, against the rate of its matrix product."""
+    from benchmarks.arithmetic import shares
+    from reid.training.memory import keep_freed_memory
+
+    keep_freed_memory()
+    for line in shares(market, {"recipe": recipe}, people):
+        typer.echo(line)
+
+
+@app.command()
 def race(
     market: Market,
     weights: Annotated[Path, Argument(help="ImageNet weights of the peer's model.", exists=True)],
