@@ -17,7 +17,8 @@ from benchmarks.tracks import as_tracks
 from reid.data.listing import read_from_disk
 from reid.errors import require_choice
 from reid.models.deep.model import NetworkModel
-from reid.settings.loading import resolve
+from reid.settings.loading import flatten, resolve
+from reid.settings.recipes import Changes
 from reid.settings.schema import Settings
 from reid.studies.definition import load_study
 from reid.training.fit import Examples, fit
@@ -47,15 +48,23 @@ class Site:
         return rows if self.times and not self.two_cameras else rows.assign(time=float("nan"))
 
 
-def compare_rows(market: Path, study_name: str, site: Site, only: Sequence[str]) -> Iterator[str]:
-    """A line for each row, as soon as it is scored."""
+def row_settings(study_name: str, only: Sequence[str], shared: Changes) -> dict[str, Settings]:
+    """`shared` takes the place of the study's own settings, but not of a row's."""
     _, study = load_study(study_name)
+    given = {name: value for name, value in shared.items() if value is not None}
+    study = study.model_copy(update={"settings": flatten(study.settings) | given})
     rows = study.all_rows()
     for name in only:
         require_choice("--row", name, rows)
+    return {
+        name: resolve(MARKET | study.changes(rows[name], "market1501")) for name in only or rows
+    }
+
+
+def compare_rows(market: Path, rows: dict[str, Settings], site: Site) -> Iterator[str]:
+    """A line for each row, as soon as it is scored."""
     training, validation = market_split(market, "validation")
-    for name in only or rows:
-        settings = resolve({**MARKET, **study.changes(rows[name], "market1501")})
+    for name, settings in rows.items():
         examples = Examples(site.rows(training, settings.dataset.labels), read_from_disk)
         yield f"{name}: {_train_and_score(examples, settings, validation)}"
 
