@@ -64,7 +64,6 @@ RECIPES: dict[str, Changes] = {
     "strong": QUICK
     | {
         "network.backbone": "vit_base_patch14_dinov2.lvd142m",
-        "network.drop_path": 0.1,
         "network.mirror": True,
         "train.epochs": 30,
         "train.people_per_batch": 16,
