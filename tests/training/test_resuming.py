@@ -10,7 +10,12 @@ from reid.settings.loading import resolve
 from reid.training.loop import train
 from tests.workspaces import TINY
 
-VIT = {"recipe": "strong", "network.backbone": "test_vit", "network.dim": 0}
+VIT = {
+    "recipe": "strong",
+    "network.backbone": "test_vit",
+    "network.dim": 0,
+    "network.drop_path": 0.1,
+}
 SHORT = {"train.epochs": 2, "train.people_per_batch": 2, "train.small_share": 0.7}
 SHORT |= {"train.weights": "random", "train.device": "cpu", "train.checkpoint_minutes": 1e-9}
 PIXELS = np.random.default_rng(0).integers(256, size=(32, 64, 32, 3), dtype=np.uint8)
