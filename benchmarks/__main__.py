@@ -129,13 +129,15 @@ def recipes(
     two_cameras: Annotated[bool, Option(help="Two images a person on each, untimed.")] = False,
     epochs: Annotated[int | None, Option(help="For rows that do not name their own.")] = None,
     seed: Annotated[int | None, Option(help="For rows that do not name their own.")] = None,
+    recipe: Annotated[str | None, Option(help="For rows that do not name their own.")] = None,
 ) -> None:
     """A study's rows, trained on some of the training people and scored on the validation ones."""
     from benchmarks.recipes import Site, compare_rows, row_settings
     from reid.training.memory import keep_freed_memory
 
     keep_freed_memory()
-    rows = row_settings(study, row or (), {"seed": seed, "train.epochs": epochs})
+    shared = {"recipe": recipe, "seed": seed, "train.epochs": epochs}
+    rows = row_settings(study, row or (), shared)
     for line in compare_rows(market, rows, Site(people, times, two_cameras)):
         typer.echo(line)
 
