@@ -158,6 +158,8 @@ def test_a_compiled_step_moves_the_weights_like_an_eager_one(files, device, clas
 @pytest.mark.parametrize("pooling", POOLINGS)
 def test_a_compiled_step_trains_in_bfloat16(files, device, pooling):
     changes = {"train.device": device, "train.precision": "bfloat16", "train.compile": True}
+    if pooling == "class_token":
+        changes |= {"network.backbone": "test_vit", "train.weights": "random"}
     network, history = trained(files, {**changes, "network.pooling": pooling, "train.epochs": 8})
     assert history[-1]["loss"] < history[0]["loss"]
     assert all(weight.isfinite().all() for weight in network.parameters())
