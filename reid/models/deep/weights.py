@@ -16,6 +16,7 @@ from reid.models.deep.toolkits import Checkpoint
 from reid.settings.training import Training, names_a_file
 
 USUAL_FILE, CLIP_FILE = "model.safetensors", "open_clip_model.safetensors"
+LONGEST_WAIT_SECONDS = 24 * 60 * 60
 
 
 def new_network(training: Training) -> TwoBranch:
@@ -72,13 +73,15 @@ def _starting_file(training: Training) -> Path | None:
 
 
 def _download(repository: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import (
         EntryNotFoundError,
         RemoteEntryNotFoundError,
         RepositoryNotFoundError,
     )
 
+    # A mirror of the Hub may come with a timeout of decades, which overflows on connecting.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_SECONDS)
     try:
         # Even for a cached file, hf_hub_download would ask the Hub whether it has changed.
         for file in (USUAL_FILE, CLIP_FILE):

@@ -72,7 +72,8 @@ def test_trunk_and_last_stage_are_the_whole_timm_network(name):
     torch.testing.assert_close(backbone.last_stage(maps), whole.forward_features(images))
 
 
-def test_a_timm_name_brings_its_own_pretrained_weights():
+def test_a_timm_name_brings_its_own_pretrained_weights(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
     changes = {"network.backbone": "resnet18.a1_in1k", "train.weights": "pretrained"}
     network = new_network(training_of(changes))
     published = load_file(_download("timm/resnet18.a1_in1k"))
