@@ -43,6 +43,15 @@ def test_losses_agree_with_loops_over_anchors(seed, name):
     assert shuffled.item() == pytest.approx(loss.item(), abs=1e-5)
 
 
+def test_the_adaptive_loss_pulls_every_positive_and_pushes_every_negative_by_its_weight():
+    x = torch.tensor([[0.0], [1], [5], [2], [6]], requires_grad=True)
+    positive = torch.tensor([False, True, True, False, False]).expand(5, -1)
+    negative = torch.tensor([False, False, False, True, True]).expand(5, -1)
+    METRIC_LOSSES["adaptive"](x, positive, negative, 0.3)[0].backward()
+    easy, hard = 1 / (1 + math.exp(4)), 1 / (1 + math.exp(-4))
+    assert x.grad[1:, 0].tolist() == pytest.approx([easy, hard, -hard, -easy], abs=1e-4)
+
+
 def test_anchors_without_a_positive_add_nothing():
     x, labels = torch.tensor([[0.0], [2], [3], [9]]), torch.tensor([1, 1, 3, 4])
     assert metric_loss(METRIC_LOSSES["trihard"], x, labels, 0.5)[0].item() == pytest.approx(

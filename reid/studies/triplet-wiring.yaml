@@ -1,0 +1,12 @@
+title: How the paper recipe's triplet loss is wired, on a small ResNet and validation people
+reference: base
+settings:
+  recipe: paper
+  network: {backbone: resnet18, height: 128, width: 64, stripes: 4}
+  train.epochs: 20
+  dataset.score_on: validation
+rows:
+  base: {}
+  trihard: {settings: {loss.metric: trihard}}
+  before_batch_norm: {settings: {loss.bn_neck: true}}
+  no_triplet_loss: {settings: {loss.metric: none}}
