@@ -1,6 +1,7 @@
 """Stage: make the trained weights a model, and embed the images with it."""
 
 import logging
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from reid.evaluation.shapes import Maps
 from reid.models.card import ModelCard, trial_folder
 from reid.models.deep.activation_maps import activation_maps
 from reid.models.deep.model import NetworkModel, copy_for_inference, load_network
-from reid.models.embedding import embed_all
+from reid.models.deep.resumable import embed_resumably
 from reid.models.trained_on import TrainedOn
 from reid.people.history import History
 from reid.settings.schema import NETWORK
@@ -43,6 +44,7 @@ def run(plan: ExtractPlan, workspace: Workspace) -> None:
             replace(card, threshold=validation_threshold(tables[-1])).write(folder)
         maps = _a_few_maps(model, tables[0].subset(*split.scored_subsets).rows, workspace)
     replace(FeatureTable.concat(tables), notes={"maps": maps}).write(workspace.features(NETWORK))
+    shutil.rmtree(_checkpoints(plan, workspace), ignore_errors=True)
 
 
 def _a_few_maps(model: Path, rows: pd.DataFrame, workspace: Workspace) -> dict[str, Maps]:
@@ -71,7 +73,12 @@ def _rows_to_embed(
 
 def _embed(model: Path, rows: pd.DataFrame, plan: ExtractPlan, workspace: Workspace) -> Floats:
     hardware, images = settings_of_run(workspace).train, ImageTable(workspace.images)
+    checkpoints, job = _checkpoints(plan, workspace), workspace.shared("job")
     if hardware.world_size > 1:
-        return embed_in_processes(model, images, rows, hardware, workspace.shared("job"))
-    embed = NetworkModel(model, hardware.device, plan.precision).embed
-    return embed_all(embed, images.read(rows), len(rows))
+        return embed_in_processes(model, images, rows, hardware, checkpoints, job)
+    network = NetworkModel(model, hardware.device, plan.precision)
+    return embed_resumably(network, images, rows, checkpoints, hardware.checkpoint_minutes)
+
+
+def _checkpoints(plan: ExtractPlan, workspace: Workspace) -> Path:
+    return workspace.checkpoints / plan.key()[:16]

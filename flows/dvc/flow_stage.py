@@ -20,6 +20,7 @@ NEXT = (
     "Next: open results/report.html, or run `reid ui` to compare runs in MLflow and see the flow."
 )
 Failures = dict[str, Exception]
+RESUMABLE = {"train", "extract"}  # The stages that save checkpoints.
 
 
 def run(workspace: Workspace) -> None:
@@ -54,7 +55,7 @@ def bring_up_to_date(workspace: Workspace) -> None:
         from reid.flows.pipeline import run_pipeline
 
         failures = run_pipeline(workspace, [stage for stage in stages if stage.name in stale])
-    if any(stage.name == "train" for stage in stages) and "train" not in failures:
+    if any(stage.name == "train" for stage in stages) and not failures.keys() & RESUMABLE:
         _drop_checkpoints(workspace)
     if failures:
         for path in stages[-1].outs:  # An old report must not look like this run's.

@@ -1,17 +1,19 @@
 """What every model can do, and running one over many images."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import batched
 from typing import Protocol
 
 import numpy as np
 
-from reid.arrays import Floats
+from reid.arrays import Floats, Ints
 from reid.data.images import Files, Picture
 from reid.models.card import ModelCard
 from reid.progress import Progress
 
 CHUNK = 256
+# Some rows of a result: their positions and their vectors.
+Part = tuple[Ints, Floats]
 
 
 class Model(Protocol):
@@ -30,13 +32,24 @@ def embed_all(
     """Embed `count` files that arrive in any order, each with its row in the result."""
     if not count:
         return embed([])
-    out, progress = np.empty((count, 0), np.float32), Progress(label, count)
+    return gather(embed_in_parts(embed, files, count, label), count)
+
+
+def embed_in_parts(
+    embed: Callable[[Sequence[bytes]], Floats], files: Files, count: int, label: str = "embedding"
+) -> Iterator[Part]:
+    progress = Progress(label, count)
     for positions, data in in_chunks(files):
-        vectors = embed(data)
+        yield np.array(positions), embed(data)
+        progress.advance(len(data))
+
+
+def gather(parts: Iterable[Part], count: int) -> Floats:
+    out = np.empty((count, 0), np.float32)
+    for positions, vectors in parts:
         if not out.size:
             out = np.empty((count, vectors.shape[1]), np.float32)
         out[positions] = vectors
-        progress.advance(len(data))
     return out
 
 

@@ -151,7 +151,7 @@ class TrainSettings(Section):
     budget_minutes: PositiveFloat | None = None
     """shorten the schedule, if need be, so that training ends within this time"""
     checkpoint_minutes: NonNegativeFloat = 2
-    """time between checkpoints, and so the most that a kill loses; 0 saves after each epoch"""
+    """time between checkpoints of `train` and `extract`; 0 saves after each epoch or chunk"""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     """auto, cpu, cuda, cuda:N or mps"""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

@@ -91,7 +91,8 @@ def test_sharded_embedding_gives_the_same_rows(crops, tmp_path):
     table.update(rows)
     save_network(new_network(resolve(TINY).training), tmp_path / "model")
     hardware = TrainSettings(device="cpu", processes=2, precision="float32")
-    shared = embed_in_processes(tmp_path / "model", table, rows, hardware, tmp_path / "jobs/job")
+    locations = tmp_path / "checkpoints", tmp_path / "jobs/job"
+    shared = embed_in_processes(tmp_path / "model", table, rows, hardware, *locations)
     alone = NetworkModel(tmp_path / "model", "cpu", "float32").embed(list(rows.path))
     np.testing.assert_allclose(shared, alone, atol=1e-5)
     assert not list((tmp_path / "jobs").iterdir())
