@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from reid.models.deep.faded_weights import zero_faded
 from reid.settings.training import TrainSettings
 
 
@@ -59,8 +60,13 @@ class Updater:
             # The fused step leaves its momentum uninitialised if the scaler skips the first step.
             for view in self.views.values():
                 self.optimizer.state[view]["momentum_buffer"] = torch.zeros_like(view)
+        device = next(iter(self.views)).device.type
         self.scaler = torch.amp.GradScaler(
-            next(iter(self.views)).device.type, init_scale=2.0**10, enabled=dtype == torch.float16
+            device, init_scale=2.0**10, enabled=dtype == torch.float16
+        )
+        # The other optimisers decay too slowly to matter, and a GPU is as fast on denormals.
+        self.may_fade = (
+            list(self.views.values()) if (s.optimizer, device) == ("adam", "cpu") else []
         )
 
     def step(self, loss: Tensor, rate: float) -> None:
@@ -76,6 +82,7 @@ class Updater:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
+        zero_faded(self.may_fade)
 
 
 def _as_stored(tensor: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from reid.data.images import Picture, decode_all
 from reid.devices import autocast, choose_device, choose_precision
 from reid.errors import ReidError
 from reid.models.card import CARD, WEIGHTS, ModelCard
+from reid.models.deep.faded_weights import zero_faded
 from reid.models.deep.folding import optimised
 from reid.models.deep.network import TwoBranch
 from reid.settings.network import NetworkSettings
@@ -36,6 +37,7 @@ def load_network(folder: Path) -> TwoBranch:
         raise ReidError(f"{folder} holds a {card.kind} model. This needs a two-branch network.")
     network = TwoBranch(NetworkSettings(**card.network), custom=card.settings.get("custom"))
     network.load_state_dict(load_file(card.require_weights(folder)))
+    zero_faded(network.parameters())  # Training on a GPU leaves them in.
     return network.eval()
 
 
