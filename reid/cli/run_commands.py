@@ -21,7 +21,7 @@ def study(
         str,
         Argument(
             help="losses, stripes, branches, cuhk03, learners, sltrl-losses, activations, "
-            "adaptive, triplet-wiring, ingredients, all, or a YAML file of your own."
+            "adaptive, open-choices, ingredients, all, or a YAML file of your own."
         ),
     ],
     seeds: Annotated[int, Option(min=1, help="Repeat each row over this many seeds.")] = 1,

@@ -1,4 +1,4 @@
-title: How the paper recipe's triplet loss is wired, on a small ResNet and validation people
+title: Choices that the two-branch paper leaves open, on a small ResNet and validation people
 reference: base
 settings:
   recipe: paper
@@ -10,3 +10,7 @@ rows:
   trihard: {settings: {loss.metric: trihard}}
   before_batch_norm: {settings: {loss.bn_neck: true}}
   no_triplet_loss: {settings: {loss.metric: none}}
+  faster_heads: {settings: {train.head_rate_factor: 10}}
+  no_reduction: {settings: {network.dim: 0}}
+  last_stride_1: {settings: {network.last_stride: 1}}
+  mirrored: {settings: {network.mirror: true}}
